@@ -1,0 +1,1 @@
+"""Mission and supervisor: (navigation, board status, time) -> thrust. No I/O."""

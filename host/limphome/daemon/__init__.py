@@ -1,0 +1,1 @@
+"""The control loop that joins navigation, autopilot, board and log."""

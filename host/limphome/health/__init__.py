@@ -1,0 +1,1 @@
+"""State estimate, identification and diagnosis."""

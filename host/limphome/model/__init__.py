@@ -1,0 +1,1 @@
+"""The vehicle: its file, thrust curves and equations of motion."""

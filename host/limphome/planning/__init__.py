@@ -1,0 +1,1 @@
+"""Policies, costs, optimizers, allocation and the receding horizon."""

@@ -1,0 +1,1 @@
+"""The limphome command: parses, calls, prints."""
