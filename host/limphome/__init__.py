@@ -1,0 +1,31 @@
+"""When a thruster fails, the vehicle notices, says which one, and gets home on what is left."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from limphome.errors import InputError as InputError
+from limphome.errors import LimphomeError as LimphomeError
+
+if TYPE_CHECKING:
+    from limphome.model.vehicle import Vehicle as Vehicle
+    from limphome.model.vehicle import load_vehicle as load_vehicle
+    from limphome.planning.one_plan import Plan as Plan
+    from limphome.planning.one_plan import plan as plan
+
+# Imported on first use: numba takes half a second, which `--help` and `status` must not pay.
+_MODULE_OF = {
+    "Plan": "planning.one_plan",
+    "Vehicle": "model.vehicle",
+    "load_vehicle": "model.vehicle",
+    "plan": "planning.one_plan",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'limphome' has no attribute {name!r}")
+    return getattr(import_module(f"limphome.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*_MODULE_OF, "InputError", "LimphomeError"])

@@ -1,0 +1,76 @@
+"""A state is 13 numbers: position in NED, attitude quaternion (w, x, y, z), and ν in body axes.
+
+In the model, ν is through the water. In navigation, logs and tables it is over ground.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from limphome.arrays import Array
+from limphome.compiled import inlined
+from limphome.model.equations import Motion, six_at, triple_at
+
+STATE_SIZE = 13
+POSITION, ATTITUDE, VELOCITY = slice(0, 3), slice(3, 7), slice(7, 13)
+LINEAR, ANGULAR = slice(7, 10), slice(10, 13)
+
+
+def make_state(
+    position_ned_m: ArrayLike = (0.0, 0.0, 0.0),
+    euler_rad: ArrayLike = (0.0, 0.0, 0.0),
+    velocity: ArrayLike = (0.0,) * 6,
+) -> Array:
+    parts = position_ned_m, quaternion_from_euler(euler_rad), velocity
+    return np.concatenate([np.asarray(part, dtype=np.float64) for part in parts], axis=-1)
+
+
+def quaternion_from_euler(euler_rad: ArrayLike) -> Array:
+    """From (..., 3) roll, pitch and yaw, applied in Z-Y-X order."""
+    half = np.moveaxis(np.asarray(euler_rad, dtype=np.float64), -1, 0) / 2
+    (cr, cp, cy), (sr, sp, sy) = np.cos(half), np.sin(half)
+    return np.stack([
+        cr * cp * cy + sr * sp * sy, sr * cp * cy - cr * sp * sy,
+        cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy,
+    ], axis=-1)  # fmt: skip
+
+
+def euler_from_quaternion(attitude: Array) -> Array:
+    """Roll, pitch and yaw in radians; right up to and at a pitch of ±90°."""
+    w, x, y, z = np.moveaxis(attitude, -1, 0)
+    half_sum, half_difference = np.arctan2(z + x, w - y), np.arctan2(z - x, w + y)
+    pitch = 2 * np.arctan2(np.hypot(w + y, z - x), np.hypot(w - y, z + x)) - np.pi / 2
+    roll, yaw = wrapped_rad(half_sum - half_difference), wrapped_rad(half_sum + half_difference)
+    return np.stack([roll, pitch, yaw], axis=-1)
+
+
+def wrapped_rad(angle_rad: ArrayLike) -> Array:
+    return np.asarray((np.asarray(angle_rad) + np.pi) % (2 * np.pi) - np.pi)
+
+
+def rotated_to_ned(attitude: Array, body_vector: ArrayLike) -> Array:
+    """For arrays of states; compiled code has `equations.to_ned`."""
+    vector = np.asarray(body_vector, dtype=np.float64)
+    w, axis = attitude[..., :1], attitude[..., 1:]
+    return np.asarray(vector + 2 * np.cross(axis, np.cross(axis, vector) + w * vector))
+
+
+def rotated_to_body(attitude: Array, ned_vector: ArrayLike) -> Array:
+    return rotated_to_ned(attitude * (1.0, -1.0, -1.0, -1.0), ned_vector)
+
+
+def over_ground(states: Array, current_ned_mps: ArrayLike) -> Array:
+    """Model states with the current added to their velocity. Negate it for the way back."""
+    moved = states.copy()
+    moved[..., LINEAR] += rotated_to_body(states[..., ATTITUDE], current_ned_mps)
+    return moved
+
+
+@inlined
+def read_motion(state: NDArray[np.floating]) -> Motion:
+    return triple_at(state, 0), (state[3], state[4], state[5], state[6]), six_at(state, 7)
+
+
+@inlined
+def write_motion(state: NDArray[np.floating], motion: Motion) -> None:
+    for at, value in enumerate(motion[0] + motion[1] + motion[2]):
+        state[at] = value

@@ -1,0 +1,186 @@
+"""One open-loop plan, from rest at the origin to rest at a goal."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from limphome.arrays import Array, Array32
+from limphome.errors import InputError
+from limphome.model import scales
+from limphome.model.dynamics import Dynamics
+from limphome.model.simulator import fly
+from limphome.model.state import LINEAR, POSITION, make_state
+from limphome.model.vehicle import Vehicle, load_vehicle
+from limphome.planning import goal_cost as costs
+from limphome.planning.gauss_newton import GaussNewton
+from limphome.planning.rollouts import Problem, make_flight, usable_thrusters
+from limphome.planning.search import Search
+from limphome.planning.spline import idle_levels, spline_policy
+
+REACHED_WITHIN_M = 0.2
+REACHED_UNDER_MPS = 0.05
+MAX_HORIZON_S = 3600.0
+MAX_GOAL_M = 10_000.0
+
+_KNOTS = 8
+_SAMPLES = 2 * (_KNOTS - 1)
+_MAX_STEPS = 20_000
+_GOOD_COST = 1.0  # at most 3 cm and 1 cm/s off, on the model
+_ATTEMPTS = 12
+_ITERATIONS = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A forces table, and how it ends when the accurate simulator flies it."""
+
+    reached: bool
+    time_s: Array  # (rows,)
+    force_n: Array  # (rows, thrusters), in the vehicle's order; a row holds until the next
+    thruster_names: tuple[str, ...]
+    cost: float
+    evaluations: int
+    final_distance_m: float
+    final_speed_mps: float
+
+
+def plan(
+    vehicle: Vehicle | str | Path,
+    goal_m: Sequence[float] | Array,
+    failed: Iterable[str] = (),
+    *,
+    horizon_s: float = 60.0,
+    seed: int = 0,
+) -> Plan:
+    """Search for thrust that ends at rest at `goal_m` (north, east, down) without `failed`."""
+    vehicle = load_vehicle(vehicle)
+    dynamics = vehicle.without(failed)
+    goal = _checked_goal(goal_m, dynamics)
+    if not 0.1 <= horizon_s <= MAX_HORIZON_S:
+        raise InputError(f"the horizon is {horizon_s:g} s. Give 0.1 to {MAX_HORIZON_S:g} s.")
+    best: Plan | None = None
+    evaluations = 0
+    for problem, search in _searches(dynamics, goal, horizon_s, np.random.default_rng(seed)):
+        evaluations += search.evaluations
+        found = _judged(vehicle, dynamics, goal, horizon_s, problem, search)
+        if best is None or _miss(found) < _miss(best):
+            best = found
+        if found.reached:
+            break
+    assert best is not None
+    return replace(best, evaluations=evaluations)
+
+
+def _checked_goal(goal_m: Sequence[float] | Array, dynamics: Dynamics) -> Array:
+    goal = np.asarray(goal_m, dtype=np.float64)
+    if goal.shape != (3,) or not np.linalg.norm(goal) <= MAX_GOAL_M:
+        raise InputError(
+            f"the goal is {goal_m}. Give north, east and down in metres, within {MAX_GOAL_M:g} m."
+        )
+    if dynamics.planar and goal[2] != 0:
+        raise InputError("this vehicle is planar and cannot change depth. Give the goal a D of 0.")
+    return goal
+
+
+def _miss(found: Plan) -> float:
+    return max(found.final_distance_m / REACHED_WITHIN_M, found.final_speed_mps / REACHED_UNDER_MPS)
+
+
+def _searches(
+    dynamics: Dynamics, goal_m: Array, horizon_s: float, random: np.random.Generator
+) -> Iterator[tuple[Problem, Search]]:
+    """Finished searches, cheapest first, for as long as the caller finds them wanting."""
+    share = _share_of_thrust(dynamics, goal_m, horizon_s)
+    for attempt in range(_ATTEMPTS):
+        allowed = _throttled(dynamics, min(1.0, share * 2.0 ** (attempt // 2 % 3)))
+        step_s = scales.rollout_step_s(allowed)
+        problem = rest_at_goal_problem(allowed, goal_m, horizon_s, step_s)
+        idle = np.tile(idle_levels(problem.flight), _KNOTS)
+        starts = idle + random.normal(0.0, 0.3, (2 + 2 * attempt, len(idle)))
+        if attempt == 0:
+            starts[0] = idle
+        search = _refine(problem, starts.astype(np.float32))
+        yield problem, search
+        if search.best_cost < 20 * _GOOD_COST:  # the policy is sound; the steps were too long
+            for finer in (4, 16):
+                problem = rest_at_goal_problem(allowed, goal_m, horizon_s, step_s / finer)
+                search = _refine(problem, search.best[None])
+                yield problem, search
+
+
+def _refine(problem: Problem, starts: Array32) -> Search:
+    search = Search(GaussNewton(starts, tolerance=0.01, nudge=1e-3), problem.score)
+    budget = _ITERATIONS * starts.size + _ITERATIONS * 17 * len(starts)
+    search.run(budget, lambda: search.best_cost > _GOOD_COST)
+    return search
+
+
+def _share_of_thrust(dynamics: Dynamics, goal_m: Array, horizon_s: float) -> float:
+    """How much of its thrust the trip needs.
+
+    A free-flyer that may take a minute needs a hundredth. Searching only that range keeps the
+    problem nearly linear, and allows longer steps.
+    """
+    lift_n = scales.gross_wrench(dynamics)[:, 2].max()
+    to_hover = 3 * abs(dynamics.net_weight_n) / lift_n if lift_n else 0.0
+    needed = (2 * scales.travel_time_s(dynamics, goal_m) / horizon_s) ** 2
+    for _ in range(2):  # time goes with the root of thrust, but for linear drag
+        taken_s = scales.travel_time_s(_throttled(dynamics, min(needed, 1.0)), goal_m)
+        needed = min(needed, 1.0) * max(2 * taken_s / horizon_s, 1.0)
+    return min(1.0, max(needed, to_hover, 1e-6))
+
+
+def _throttled(dynamics: Dynamics, share: float) -> Dynamics:
+    low_n, high_n = share * dynamics.force_low_n, share * dynamics.force_high_n
+    return replace(dynamics, force_low_n=low_n, force_high_n=high_n)
+
+
+def rest_at_goal_problem(
+    dynamics: Dynamics, goal_m: Array, horizon_s: float, longest_step_s: float
+) -> Problem:
+    """End at rest at the goal; on the way, spare the thrusters and stay level."""
+    per_sample = min(math.ceil(horizon_s / _SAMPLES / longest_step_s), _MAX_STEPS // _SAMPLES)
+    step_s = np.full(_SAMPLES * per_sample, horizon_s / (_SAMPLES * per_sample))
+    flight = make_flight(dynamics, make_state(), step_s)
+    usable = len(flight.thrusters.table)
+    weights = np.zeros((_SAMPLES, costs.WEIGHT_COUNT))
+    weights[:, costs.EFFORT] = math.sqrt(0.5 / (_SAMPLES * max(usable, 1)))
+    weights[:, costs.TILT] = math.sqrt(1.0 / _SAMPLES)
+    weights[-1, [costs.PLACE, costs.SPEED, costs.SPIN]] = 1 / 0.03, 1 / 0.01, 1 / 0.05
+    sampled = per_sample * np.arange(1, _SAMPLES + 1) - 1
+    return Problem(
+        flight,
+        spline_policy(np.linspace(0.0, horizon_s, _KNOTS), step_s, usable),
+        costs.goal_cost(flight, sampled, weights, goal_m),
+    )
+
+
+def _judged(
+    vehicle: Vehicle,
+    dynamics: Dynamics,
+    goal_m: Array,
+    horizon_s: float,
+    problem: Problem,
+    search: Search,
+) -> Plan:
+    demand_n = np.nan_to_num(problem.trace(search.best).demand_n)
+    time_s = np.linspace(0.0, horizon_s, len(demand_n) + 1)
+    force_n = np.zeros((len(time_s), len(vehicle.thruster_names)))
+    force_n[:-1, usable_thrusters(dynamics)] = demand_n
+    force_n = force_n.clip(dynamics.force_low_n, dynamics.force_high_n)  # float32 rounds past them
+    end = fly(dynamics, time_s, force_n)[-1]
+    distance_m = float(np.linalg.norm(end[POSITION] - goal_m))
+    speed_mps = float(np.linalg.norm(end[LINEAR]))
+    return Plan(
+        reached=distance_m <= REACHED_WITHIN_M and speed_mps < REACHED_UNDER_MPS,
+        time_s=time_s,
+        force_n=force_n,
+        thruster_names=vehicle.thruster_names,
+        cost=search.best_cost,
+        evaluations=search.evaluations,
+        final_distance_m=distance_m,
+        final_speed_mps=speed_mps,
+    )

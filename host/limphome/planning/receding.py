@@ -1,0 +1,141 @@
+"""Closes the loop by searching again and again, each time from the last plan."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from limphome.arrays import Array, Array32
+from limphome.model import scales
+from limphome.model.dynamics import Dynamics
+from limphome.model.state import POSITION
+from limphome.planning import goal_cost as costs
+from limphome.planning.gauss_newton import GaussNewton
+from limphome.planning.pilot import CYCLE_S, Situation, Target
+from limphome.planning.rollouts import (
+    Problem,
+    idle_force_n,
+    make_flight,
+    usable_thrusters,
+)
+from limphome.planning.search import Search
+from limphome.planning.spline import idle_levels, spline_policy
+
+_KNOTS = 8
+_WARM_ITERATIONS = 2
+_FRESH_ITERATIONS = 8
+_FRESH_STARTS = 2
+_FIRST_STARTS = 8
+_REPLANS_PER_FRESH_LOOK = 5
+_SWITCH_BELOW = 0.95  # of the incumbent's cost: two plans of like cost must not take turns
+_NEAR_M = 0.1
+
+
+class RecedingPilot:
+    """Multi-start Gauss-Newton on a spline whose knots are dense near the present."""
+
+    def __init__(self, dynamics: Dynamics, random: np.random.Generator) -> None:
+        self._random = random
+        self._usable = usable_thrusters(dynamics)
+        self.horizon_s = float(
+            np.clip(scales.travel_time_s(dynamics, np.array([1.0, 0, 0])), 2, 40)
+        )
+        self._replan_s = CYCLE_S * float(np.clip(round(self.horizon_s / 100 / CYCLE_S), 1, 4))
+        self._knot_s = self.horizon_s * np.linspace(0.0, 1.0, _KNOTS) ** 1.8
+        half_spans_s = np.repeat(np.diff(self._knot_s) / 2, 2)
+        steps = np.ceil(half_spans_s / scales.rollout_step_s(dynamics)).astype(np.int64)
+        self._step_s = np.repeat(half_spans_s / steps, steps)
+        self._sampled = np.cumsum(steps) - 1
+        self._sample_weight = np.sqrt(half_spans_s / self.horizon_s)
+        self._policy = spline_policy(self._knot_s, self._step_s, len(self._usable))
+        self._braking_mps2 = float(
+            0.25 * (scales.gross_wrench(dynamics).max(axis=0) / dynamics.mass.diagonal())[:2].max()
+        )
+        self._speeds = scales.top_speeds(dynamics)
+        self._levels: Array32 | None = None  # (knots, usable)
+        self._planned_s = -math.inf
+        self._target: Target | None = None
+        self._replans = 0
+        self.evaluations = 0
+
+    def steer(self, situation: Situation, in_time: Callable[[], bool]) -> Array | None:
+        if not len(self._usable):
+            return None
+        if situation.time_s - self._planned_s > self._replan_s - CYCLE_S / 2:
+            self.replan(situation, in_time)
+        if self._levels is None:
+            return None
+        dynamics = situation.dynamics
+        level = self._levels_at(situation.time_s + np.array([CYCLE_S / 2]))[0]
+        low_n, high_n = dynamics.force_low_n[self._usable], dynamics.force_high_n[self._usable]
+        force_n = idle_force_n(dynamics)
+        force_n[self._usable] = (level * (high_n - low_n) + high_n + low_n) / 2
+        return force_n
+
+    def replan(self, situation: Situation, in_time: Callable[[], bool] = lambda: True) -> None:
+        problem = self.problem(situation)
+        idle = np.tile(idle_levels(problem.flight), _KNOTS)
+        is_new = self._levels is None or situation.target is not self._target
+        warm = idle if self._levels is None else self._levels_at(situation.time_s + self._knot_s)
+        iterations = _FRESH_ITERATIONS if is_new else _WARM_ITERATIONS
+        best = self._search(problem, warm.reshape(1, -1), iterations, in_time)
+        if (is_new or self._replans % _REPLANS_PER_FRESH_LOOK == 0) and in_time():
+            count = _FIRST_STARTS if is_new else _FRESH_STARTS
+            starts = idle + self._random.normal(0.0, 0.5, (count, len(idle))).astype(np.float32)
+            fresh = self._search(problem, starts, _FRESH_ITERATIONS, in_time)
+            best = fresh if fresh.best_cost < _SWITCH_BELOW * best.best_cost else best
+        self._levels = best.best.reshape(_KNOTS, -1) if math.isfinite(best.best_cost) else None
+        self._planned_s, self._target = situation.time_s, situation.target
+        self._replans += 1
+
+    def problem(self, situation: Situation) -> Problem:
+        """Relative to the vehicle's position, since the kernel works in float32."""
+        target, start = situation.target, situation.state.copy()
+        goal_m = target.position_ned_m - start[POSITION]
+        start[POSITION] = 0.0
+        if situation.dynamics.planar:
+            goal_m[2] = 0.0
+        # To arrive with speed, aim to stop that much farther on.
+        beyond_m = target.arrival_speed_mps**2 / (2 * self._braking_mps2 + 1e-12)
+        goal_m *= 1.0 + beyond_m / max(float(np.linalg.norm(goal_m)), 1e-6)
+        flight = make_flight(situation.dynamics, start, self._step_s, situation.force_n)
+        cost = costs.goal_cost(
+            flight,
+            self._sampled,
+            self._weights(target),
+            goal_m,
+            heading_rad=target.heading_rad or 0.0,
+            near_m=_NEAR_M,
+            speed_limit_mps=target.cruise_speed_mps,
+        )
+        return Problem(flight, self._policy, cost)
+
+    def _weights(self, target: Target) -> Array:
+        """In units where being _NEAR_M from the goal costs about 1."""
+        speed_mps, turn_rps = self._speeds[:2].max() + 1e-9, self._speeds[5] + 1e-9
+        each = np.zeros(costs.WEIGHT_COUNT)
+        each[costs.PLACE] = 1.0 / _NEAR_M
+        each[costs.SPEED] = 0.5 / speed_mps
+        each[costs.SPIN] = 0.3 / turn_rps
+        each[costs.TILT] = 4.0
+        each[costs.HEADING] = 0.0 if target.heading_rad is None else 2.0
+        each[costs.OVERSPEED] = 60.0 / speed_mps
+        each[costs.EFFORT] = 0.3
+        weights = np.outer(self._sample_weight, each)
+        weights[-1, [costs.SPEED, costs.SPIN]] *= 6.0
+        return weights
+
+    def _search(
+        self, problem: Problem, starts: Array32, iterations: int, in_time: Callable[[], bool]
+    ) -> Search:
+        search = Search(GaussNewton(starts, tolerance=3e-3), problem.score)
+        search.run(iterations * (starts.size + 17 * len(starts)), in_time)
+        self.evaluations += search.evaluations
+        return search
+
+    def _levels_at(self, time_s: Array) -> Array32:
+        assert self._levels is not None
+        place = np.interp(time_s - self._planned_s, self._knot_s, np.arange(_KNOTS))
+        before = np.minimum(place.astype(np.int64), _KNOTS - 2)
+        share = (place - before).astype(np.float32)[:, None]
+        return np.asarray((1 - share) * self._levels[before] + share * self._levels[before + 1])
