@@ -1,0 +1,31 @@
+"""The optimizers and policy forms that users can name, and the pilot that each choice gives."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from limphome.files import AnyCase, FileTable
+from limphome.model.dynamics import Dynamics
+from limphome.planning.pilot import Pilot
+from limphome.planning.receding import RecedingPilot
+
+OptimizerName = Literal["gauss-newton", "annealing", "price", "esp"]
+PolicyName = Literal["spline", "constant", "fourier-time", "fourier-state", "network"]
+
+
+class PlannerKeys(FileTable):
+    """The `[planner]` table: what searches after a fault."""
+
+    optimizer: Annotated[OptimizerName, AnyCase] = "gauss-newton"
+    policy: Annotated[PolicyName, AnyCase] = "spline"
+
+    @property
+    def is_default(self) -> bool:
+        return (self.optimizer, self.policy) == ("gauss-newton", "spline")
+
+
+def search_pilot(keys: PlannerKeys, dynamics: Dynamics, random: np.random.Generator) -> Pilot:
+    """Its first `steer` compiles all that it needs."""
+    if keys.is_default:
+        return RecedingPilot(dynamics, random)
+    raise NotImplementedError
