@@ -18,7 +18,7 @@ MIN_TRAVEL_US = 50
 MIN_GAP_US = 100  # an ESC needs to see the line fall between two pulses
 
 OutputKind = Literal["pwm", "dshot150", "dshot300", "dshot600", "valve"]
-BoardModel = Literal["pico", "pico-w", "pico2", "pico2-w", "esp32", "pyboard"]
+BoardModel = Literal["pico", "pico2", "esp32", "pyboard"]
 PinName = int | str
 
 
