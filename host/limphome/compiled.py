@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit, types
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import overload_method
 
 from limphome import lanes
@@ -50,11 +50,20 @@ def inline_method(prototype: Callable[..., Any]) -> None:
 
 
 class _SourceAwareCache(FunctionCache):  # type: ignore[misc]
-    """numba watches a function's own file alone, and would run stale code inlined from others."""
+    """numba watches a function's own file alone, and would run stale code inlined from others.
+
+    Each signature also gets its own index, so that one naming a user's policy class cannot break
+    the loading of the rest, and two processes that compile at once cannot mix up their files.
+    """
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         roots = {self._py_func.__module__, *_argument_modules(signature)}
-        return *super()._index_key(signature, codegen), _source_digest(frozenset(roots))
+        identity = f"{sorted(roots)} {signature} {codegen.magic_tuple()}"
+        name = f"{self._impl.filename_base}.{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+        self._cache_file = IndexDataCacheFile(
+            self._cache_path, name, source_stamp=_source_digest(frozenset(roots))
+        )
+        return super()._index_key(signature, codegen)
 
 
 def _argument_modules(argument_types: Any) -> Iterator[str]:
