@@ -1,0 +1,1 @@
+"""The hardware-in-the-loop bench: a simulator in the thrusters' place."""

@@ -11,9 +11,13 @@ if TYPE_CHECKING:
     from limphome.model.vehicle import load_vehicle as load_vehicle
     from limphome.planning.one_plan import Plan as Plan
     from limphome.planning.one_plan import plan as plan
+    from limphome.records.report import report as report
+    from limphome.simulation import simulate as simulate
 
 # Imported on first use: numba takes half a second, which `--help` and `status` must not pay.
 _MODULE_OF = {
+    "report": "records.report",
+    "simulate": "simulation",
     "Plan": "planning.one_plan",
     "Vehicle": "model.vehicle",
     "load_vehicle": "model.vehicle",

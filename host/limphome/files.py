@@ -1,10 +1,11 @@
 """Reads users' TOML files into checked tables, and words what is wrong with them."""
 
+import os
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TextIO, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -73,6 +74,26 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[TextIO]:
+    """A text file that replaces `path` only once it is whole."""
+    is_special = path.exists() and not path.is_file()  # such as /dev/stdout
+    draft = path if is_special else path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        if not is_special:
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be written: {error.strerror}. Choose another path."
+        ) from None
+    finally:
+        if not is_special and draft.exists():
+            draft.unlink()
 
 
 def load_toml(path: Path, table_type: type[TableT]) -> TableT:

@@ -33,6 +33,9 @@ class Sheet:
     line_numbers: list[int]
     title: str = ""
 
+    def is_blank(self, column: int) -> bool:
+        return not any(row[column].strip() for row in self.rows if column < len(row))
+
     def numbers(self, column: int) -> Array:
         cells = [row[column] if column < len(row) else "" for row in self.rows]
         try:

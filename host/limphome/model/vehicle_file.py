@@ -93,6 +93,10 @@ class BodyKeys(FileTable):
     added_mass: Annotated[_SixBySix, AfterValidator(_symmetric)] = _ZERO
     linear_drag: Annotated[_SixBySix, AfterValidator(_dissipative)] = _ZERO
     quadratic_drag: _SixBySix = _ZERO
+    # What the model leaves unexplained, as a mean over one second; `identify` measures it.
+    unexplained_wrench: Annotated[tuple[NonNegative, ...], Field(min_length=6, max_length=6)] = (
+        _ZERO[0]
+    )
 
     def rigid_mass_matrix(self) -> Array:
         """About the origin."""

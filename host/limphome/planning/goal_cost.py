@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from limphome.arrays import Array, Array32, Indices
-from limphome.lanes import below, load, store
+from limphome.compiled import inlined
+from limphome.lanes import Real, below, load, store
 from limphome.model.equations import Motion, add3, down_in_body, forward_in_ned, ground_velocity_ned
 from limphome.planning.rollouts import HIGH_N, LOW_N, Flight
 
@@ -14,6 +15,12 @@ from limphome.planning.rollouts import HIGH_N, LOW_N, Flight
 PLACE, SPEED, SPIN, TILT, HEADING, OVERSPEED, EFFORT = range(7)
 WEIGHT_COUNT = 7
 _STATE_ROWS = 15
+NEAR_RAD = 0.05  # to heading what `near_m` is to position
+
+
+@inlined
+def _easing(error_squared: Real, near: float) -> Real:
+    return 1.0 / math.sqrt(math.sqrt(1.0 + error_squared * (1.0 / (near * near))))
 
 
 class GoalCost(NamedTuple):
@@ -24,6 +31,7 @@ class GoalCost(NamedTuple):
     # Position costs its square within this distance, and grows in proportion beyond it. So a
     # far goal does not drown the other terms, and minimising it arrives soonest.
     near_m: float
+    near_mps: float  # likewise for speed
     speed_limit_mps: float
     thruster_count: int
 
@@ -46,17 +54,21 @@ class GoalCost(NamedTuple):
         position, attitude, velocity = motion
         error = add3(position, -1.0, (self.goal_m[0], self.goal_m[1], self.goal_m[2]))
         squared = error[0] * error[0] + error[1] * error[1] + error[2] * error[2]
-        place = weights[PLACE] / math.sqrt(math.sqrt(1.0 + squared * self.near_m**-2))
+        place = weights[PLACE] * _easing(squared, self.near_m)
         ground = ground_velocity_ned(flight.body, attitude, velocity)
         down, forward = down_in_body(attitude), forward_in_ned(attitude)
+        speed_squared = ground[0] * ground[0] + ground[1] * ground[1] + ground[2] * ground[2]
+        drift = weights[SPEED] * _easing(speed_squared, self.near_mps)
         for axis in range(3):
             store(residuals, row + axis, place * error[axis])
-            store(residuals, row + 3 + axis, weights[SPEED] * ground[axis])
+            store(residuals, row + 3 + axis, drift * ground[axis])
             store(residuals, row + 6 + axis, weights[SPIN] * velocity[3 + axis])
             store(residuals, row + 9 + axis, weights[TILT] * (down[axis] - (axis == 2)))
-        store(residuals, row + 12, weights[HEADING] * (forward[0] - self.heading[0]))
-        store(residuals, row + 13, weights[HEADING] * (forward[1] - self.heading[1]))
-        speed = math.sqrt(ground[0] * ground[0] + ground[1] * ground[1] + ground[2] * ground[2])
+        chord = forward[0] - self.heading[0], forward[1] - self.heading[1]
+        turn = weights[HEADING] * _easing(chord[0] * chord[0] + chord[1] * chord[1], NEAR_RAD)
+        store(residuals, row + 12, turn * chord[0])
+        store(residuals, row + 13, turn * chord[1])
+        speed = math.sqrt(speed_squared)
         excess = below(self.speed_limit_mps, speed) * (speed - self.speed_limit_mps)
         store(residuals, row + 14, weights[OVERSPEED] * excess)
         table = flight.thrusters.table
@@ -74,6 +86,7 @@ def goal_cost(
     *,
     heading_rad: float = 0.0,
     near_m: float = 1e6,
+    near_mps: float = 1e6,
     speed_limit_mps: float = 1e6,
 ) -> GoalCost:
     sample_of_step = np.full(len(flight.step_s), -1)
@@ -84,6 +97,7 @@ def goal_cost(
         goal_m.astype(np.float32),
         np.array([math.cos(heading_rad), math.sin(heading_rad)], np.float32),
         float(near_m),
+        float(near_mps),
         float(speed_limit_mps),
         len(flight.thrusters.table),
     )

@@ -22,8 +22,7 @@ from limphome.planning.search import Search
 from limphome.planning.spline import idle_levels, spline_policy
 
 _KNOTS = 8
-_WARM_ITERATIONS = 2
-_FRESH_ITERATIONS = 8
+_ITERATIONS = 8
 _FRESH_STARTS = 2
 _FIRST_STARTS = 8
 _REPLANS_PER_FRESH_LOOK = 5
@@ -52,6 +51,11 @@ class RecedingPilot:
             0.25 * (scales.gross_wrench(dynamics).max(axis=0) / dynamics.mass.diagonal())[:2].max()
         )
         self._speeds = scales.top_speeds(dynamics)
+        damping = (
+            dynamics.linear_drag.diagonal() + dynamics.quadratic_drag.diagonal() * self._speeds
+        )
+        self._coast_s = dynamics.mass.diagonal() / (damping + 1e-12)
+        self._drift_s = float(min(5 * self.horizon_s, self._coast_s[:2].max()))
         self._levels: Array32 | None = None  # (knots, usable)
         self._planned_s = -math.inf
         self._target: Target | None = None
@@ -77,12 +81,14 @@ class RecedingPilot:
         idle = np.tile(idle_levels(problem.flight), _KNOTS)
         is_new = self._levels is None or situation.target is not self._target
         warm = idle if self._levels is None else self._levels_at(situation.time_s + self._knot_s)
-        iterations = _FRESH_ITERATIONS if is_new else _WARM_ITERATIONS
-        best = self._search(problem, warm.reshape(1, -1), iterations, in_time)
+        best = self._search(problem, warm.reshape(1, -1), in_time)
         if (is_new or self._replans % _REPLANS_PER_FRESH_LOOK == 0) and in_time():
             count = _FIRST_STARTS if is_new else _FRESH_STARTS
-            starts = idle + self._random.normal(0.0, 0.5, (count, len(idle))).astype(np.float32)
-            fresh = self._search(problem, starts, _FRESH_ITERATIONS, in_time)
+            sizes = np.exp(self._random.uniform(math.log(0.05), math.log(0.7), (count, 1)))
+            starts = (idle + sizes * self._random.normal(size=(count, len(idle)))).astype(
+                np.float32
+            )
+            fresh = self._search(problem, starts, in_time)
             best = fresh if fresh.best_cost < _SWITCH_BELOW * best.best_cost else best
         self._levels = best.best.reshape(_KNOTS, -1) if math.isfinite(best.best_cost) else None
         self._planned_s, self._target = situation.time_s, situation.target
@@ -102,15 +108,16 @@ class RecedingPilot:
         cost = costs.goal_cost(
             flight,
             self._sampled,
-            self._weights(target),
+            self._weights(target, float(np.linalg.norm(goal_m))),
             goal_m,
             heading_rad=target.heading_rad or 0.0,
             near_m=_NEAR_M,
+            near_mps=_NEAR_M / self._drift_s,
             speed_limit_mps=target.cruise_speed_mps,
         )
         return Problem(flight, self._policy, cost)
 
-    def _weights(self, target: Target) -> Array:
+    def _weights(self, target: Target, distance_m: float) -> Array:
         """In units where being _NEAR_M from the goal costs about 1."""
         speed_mps, turn_rps = self._speeds[:2].max() + 1e-9, self._speeds[5] + 1e-9
         each = np.zeros(costs.WEIGHT_COUNT)
@@ -118,18 +125,22 @@ class RecedingPilot:
         each[costs.SPEED] = 0.5 / speed_mps
         each[costs.SPIN] = 0.3 / turn_rps
         each[costs.TILT] = 4.0
-        each[costs.HEADING] = 0.0 if target.heading_rad is None else 2.0
+        each[costs.HEADING] = 0.0 if target.heading_rad is None else 10.0
         each[costs.OVERSPEED] = 60.0 / speed_mps
         each[costs.EFFORT] = 0.3
         weights = np.outer(self._sample_weight, each)
-        weights[-1, [costs.SPEED, costs.SPIN]] *= 6.0
+        # Position comes first: no heading is worth staying away from the goal for.
+        weights[:, costs.HEADING] /= math.sqrt(1.0 + (distance_m / (1.4 * _NEAR_M)) ** 4)
+        # The last sample stands for all later time: motion left over counts as the drift it causes.
+        place, heading = each[costs.PLACE], each[costs.HEADING]
+        weights[-1, [costs.PLACE, costs.HEADING]] = 0.6 * place, 0.6 * heading
+        weights[-1, costs.SPEED] = place * self._drift_s
+        weights[-1, costs.SPIN] = 10.0 * min(0.25 * self.horizon_s, self._coast_s[5])
         return weights
 
-    def _search(
-        self, problem: Problem, starts: Array32, iterations: int, in_time: Callable[[], bool]
-    ) -> Search:
+    def _search(self, problem: Problem, starts: Array32, in_time: Callable[[], bool]) -> Search:
         search = Search(GaussNewton(starts, tolerance=3e-3), problem.score)
-        search.run(iterations * (starts.size + 17 * len(starts)), in_time)
+        search.run(_ITERATIONS * (starts.size + 17 * len(starts)), in_time)
         self.evaluations += search.evaluations
         return search
 

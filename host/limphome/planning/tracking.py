@@ -5,6 +5,7 @@ searches instead.
 """
 
 import math
+from bisect import bisect
 from collections.abc import Callable
 
 import numpy as np
@@ -16,11 +17,12 @@ from limphome.model import scales
 from limphome.model.dynamics import Dynamics
 from limphome.model.state import ATTITUDE, POSITION, euler_from_quaternion, read_motion
 from limphome.planning.allocation import Allocator
-from limphome.planning.pilot import CYCLE_S, Situation, Target
+from limphome.planning.pilot import CYCLE_S, Situation
 
 _BRAKING_SHARE = 0.4  # of the deceleration there is; the rest absorbs error and lag
 _SATURATING_ERROR = np.array([0.03, 0.03, 0.03, 0.05, 0.05, 0.05])  # m/s, rad/s: above the noise
 _FACE_TRAVEL_BEYOND_M = 1.5
+_GROWTH_WHILE_BLIND = 0.7  # e-foldings
 
 # Rows of the table of gains; its columns are the six axes.
 _BANDWIDTH, _BRAKING, _TOP_SPEED = range(3)
@@ -42,19 +44,42 @@ class TrackingPilot:
             _BRAKING_SHARE * acceleration,
             top_speeds,
         ])  # fmt: skip
+        self._delay_s = delay_s
+        self._speeds_mps = scales.top_speed_mps(dynamics) * np.linspace(0.1, 1.0, 19)
+        self._growth_per_s = [scales.growth_rate_per_s(dynamics, v) for v in self._speeds_mps]
         self._in_fluid = dynamics.in_fluid
         self._heading_rad: float | None = None
-        self._target: Target | None = None
+        self._seen = dynamics
+        self._ranges_n = np.concatenate((dynamics.force_low_n, dynamics.force_high_n))
+        self._range_tolerance_n = 0.015 * np.abs(self._ranges_n).max()
         self._goal = np.zeros(6)
 
     def steer(self, situation: Situation, in_time: Callable[[], bool]) -> Array:
-        return self._allocator.allocate(self.wrench(situation)).force_n
+        return self.allocate(situation.dynamics, self.wrench(situation))
+
+    def allocate(self, dynamics: Dynamics, wrench: Array) -> Array:
+        """Among the thrusters as they are now known."""
+        if dynamics is not self._seen:
+            self._seen = dynamics
+            ranges_n = np.concatenate((dynamics.force_low_n, dynamics.force_high_n))
+            if np.abs(ranges_n - self._ranges_n).max() > self._range_tolerance_n:
+                self._allocator, self._ranges_n = (
+                    Allocator(dynamics, self._allocator.axes),
+                    ranges_n,
+                )
+        return self._allocator.allocate(wrench).force_n
 
     def wrench(self, situation: Situation) -> Array:
         target = situation.target
         self._goal[:3] = target.position_ned_m
-        self._goal[3:] = self._heading(situation), target.cruise_speed_mps, target.arrival_speed_mps
+        cruise_mps = min(target.cruise_speed_mps, self._safe_speed_mps(situation.blind_s))
+        self._goal[3:] = self._heading(situation), cruise_mps, target.arrival_speed_mps
         return _wrench(situation.dynamics.general_body(), situation.state, self._goal, self._gains)
+
+    def _safe_speed_mps(self, blind_s: float) -> float:
+        """A hull that turns broadside faster than navigation can tell must go more slowly."""
+        fastest_per_s = _GROWTH_WHILE_BLIND / (blind_s + self._delay_s)
+        return float(self._speeds_mps[max(bisect(self._growth_per_s, fastest_per_s) - 1, 0)])
 
     def _heading(self, situation: Situation) -> float:
         """Face the way ahead, as hulls are built to; nearby, take the heading asked for."""

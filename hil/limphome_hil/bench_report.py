@@ -1,0 +1,47 @@
+"""The bench's report: the log, what really happened, and the same fault under plain PID."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from limphome.records.page import Block, Verdict, write_page
+from limphome.records.plots import Track
+from limphome.records.report import run_blocks, track_of
+from limphome.records.run import Run, read_run
+from limphome_hil.baselines import PidAutopilot
+from limphome_hil.flight import Flown, fly_scenario
+from limphome_hil.rig import open_rig
+from limphome_hil.scenario import Scenario
+
+
+def write_bench_report(folder: Path, scenario: Scenario, board: str, flown: Flown) -> None:
+    run, truth, world = read_run(folder / "run.mcap"), flown.truth, scenario.file.world
+    baseline = fly_baseline(scenario) if scenario.file.fault else None
+    blocks: list[Block] = [Verdict(f"limphome {flown.outcome}", flown.arrived)]
+    if baseline:
+        text = f"With the same fault, a fixed mixer with PID {baseline.outcome}"
+        blocks.append(Verdict(text, baseline.arrived))
+    blocks.append(
+        f"A simulation, with seed {scenario.file.seed}, up to {world.model_error:.0%} model error "
+        f"and navigation at {world.nav_rate_hz:g} Hz. The board was {board}."
+    )
+    events = [fault.as_event() for fault in scenario.file.fault] + run.events
+    true_force = truth.time_s, truth.force_n
+    blocks += run_blocks(run, tracks(run, scenario, flown, baseline), events, true_force)
+    write_page(folder / "report.html", f"{run.vehicle.name}: {scenario.name}", blocks)
+
+
+def fly_baseline(scenario: Scenario) -> Flown:
+    with open_rig(scenario.vehicle.wiring, in_process=True, seed=scenario.file.seed) as rig:
+        return fly_scenario(scenario, PidAutopilot(scenario, reallocates=False), rig)
+
+
+def tracks(run: Run, scenario: Scenario, flown: Flown, baseline: Flown | None) -> list[Track]:
+    faults_s = [fault.at_s for fault in scenario.file.fault]
+    ours = track_of(run, "limphome", flown.truth.time_s, flown.truth.states, faults_s)
+    if baseline is None:
+        return [ours]
+    time_s, states, *_ = baseline.truth
+    return [
+        ours,
+        replace(track_of(run, "Fixed mixer with PID", time_s, states, faults_s), diagnoses_s=()),
+    ]

@@ -1,0 +1,63 @@
+"""Chooses who steers: the ordinary controller, a search, or a saved controller."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.model.dynamics import Dynamics
+from limphome.planning.allocation import best_allocator, full_allocator
+from limphome.planning.controller_file import Controller
+from limphome.planning.methods import PlannerKeys, search_pilot
+from limphome.planning.pilot import Pilot, Situation
+from limphome.planning.rollouts import usable_thrusters
+from limphome.planning.tracking import TrackingPilot
+
+
+class Helm:
+    """It always has an answer: when a search has none, plain allocation gives one."""
+
+    def __init__(
+        self, planner: PlannerKeys, controller: Controller | None, random: np.random.Generator
+    ) -> None:
+        self._planner, self._controller, self._random = planner, controller, random
+        self.tracking: TrackingPilot | None = None
+        self._searching: Pilot | None = None
+        self._usable: list[int] = []
+        self.is_underactuated = False
+
+    @property
+    def name(self) -> str:
+        if self._controller:
+            return "saved controller"
+        if self._searching:
+            return f"{self._planner.optimizer} search of a {self._planner.policy} policy"
+        return "controller with allocation"
+
+    def refit(self, dynamics: Dynamics, after_fault: bool) -> None:
+        """To the thrusters that are left."""
+        allocator = full_allocator(dynamics)
+        self.is_underactuated = allocator is None
+        self.tracking = TrackingPilot(dynamics, allocator or best_allocator(dynamics))
+        usable = usable_thrusters(dynamics).tolist()
+        if self._controller:
+            self._searching = self._controller.pilot(dynamics)
+        elif not self.is_underactuated and (self._planner.is_default or not after_fault):
+            self._searching = None
+        elif self._searching is None or usable != self._usable:
+            planner = self._planner if after_fault else PlannerKeys()
+            self._searching = search_pilot(planner, dynamics, self._random)
+        self._usable = usable
+
+    def steer(
+        self, situation: Situation, probe_wrench: Array | None, in_time: Callable[[], bool]
+    ) -> Array:
+        """Each thruster's force. The controller offsets the push that a probe is expected to give."""
+        assert self.tracking is not None
+        force_n = self._searching.steer(situation, in_time) if self._searching else None
+        if force_n is not None and np.isfinite(force_n).all():
+            return force_n
+        wrench = self.tracking.wrench(situation)
+        if probe_wrench is not None:
+            wrench -= probe_wrench
+        return self.tracking.allocate(situation.dynamics, np.nan_to_num(wrench, posinf=0, neginf=0))

@@ -1,0 +1,183 @@
+"""The autopilot: (navigation, board status, time) -> commands."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.autopilot.helm import Helm
+from limphome.autopilot.mission import Mission, Route
+from limphome.board.status import BoardStatus
+from limphome.events import Event
+from limphome.health import prediction
+from limphome.health.monitor import Monitor
+from limphome.health.navigation import NavSample
+from limphome.health.probing import Prober
+from limphome.model.state import POSITION
+from limphome.model.vehicle import Vehicle
+from limphome.planning.controller_file import Controller
+from limphome.planning.methods import PlannerKeys
+from limphome.planning.pilot import Situation
+
+STALE_AFTER_S = 1.5  # of steering on the model alone; then thrust stops
+_FADE_IN_S = 2.0
+_JUMP_FADES_IN_S = 4.0
+
+
+class Decision(NamedTuple):
+    commands: Array  # -1 to 1, for each thruster
+    mode: str  # disarmed, blind, travelling, homing, holding, or what else a subclass does
+    events: list[Event]
+    must_disarm: bool = False
+    force_n: Array | None = None  # that the commands are expected to give
+    state: Array | None = None  # the estimate, with velocity through the water
+    goal_ned_m: Array | None = None
+
+
+class Steering(Protocol):
+    """What the daemon's loop needs of an autopilot."""
+
+    route: Route
+
+    def step(
+        self,
+        time_s: float,
+        samples: Sequence[NavSample],
+        board: BoardStatus,
+        in_time: Callable[[], bool],
+    ) -> Decision: ...
+
+
+class Autopilot:
+    def __init__(
+        self,
+        vehicle: Vehicle,
+        mission: Mission,
+        planner: PlannerKeys | None = None,
+        controller: Controller | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.vehicle = vehicle
+        self.monitor = Monitor(vehicle)
+        self.route = Route(vehicle, mission)
+        self.helm = Helm(planner or PlannerKeys(), controller, np.random.default_rng(seed))
+        self._prober = Prober(vehicle.dynamics)
+        self._probing: list[int] = []
+        self._neutral = np.zeros(len(vehicle.thruster_names))
+        self._last_s: float | None = None
+        self._was_armed = False
+        self._fitted_revision = -1
+        self._has_had_fault = False
+        self._blind_s = 0.1
+        self._lost_sight_s: float | None = None
+        self._regained_sight_s = -math.inf
+        self._jumped_m, self._unseen_jump_m = np.zeros(3), np.zeros(3)
+
+    def step(
+        self,
+        time_s: float,
+        samples: Sequence[NavSample],
+        board: BoardStatus,
+        in_time: Callable[[], bool] = lambda: True,
+    ) -> Decision:
+        """One control cycle. `board.applied` is what has been on the outputs since the last."""
+        elapsed_s = 0.0 if self._last_s is None else time_s - self._last_s
+        events = self._observe(time_s, samples, board)
+        present = self.monitor.present(time_s)
+        state = None if present is None else present[0]
+        if self.monitor.power_lost or not board.armed:
+            return Decision(self._neutral, "disarmed", events, board.armed, None, state)
+        if present is None or self._is_blind(time_s, events):
+            return Decision(self._neutral, "blind", events, False, None, state)
+
+        state, force_n = present
+        smooth = self._without_jumps(state, elapsed_s)
+        target = self.route.follow(time_s, smooth[POSITION], events)
+        dynamics = self.monitor.dynamics()
+        if self._fitted_revision != self.monitor.revision:
+            self._refit(time_s, events)
+        situation = Situation(time_s, dynamics, smooth, force_n, target, self._blind_s)
+        probe_n, probe_wrench = self._probe(time_s, events)
+        wanted_n = self.helm.steer(situation, probe_wrench, in_time)
+        demand_n = self.monitor.demand_n(wanted_n)
+        if probe_n is not None:
+            demand_n += probe_n
+        demand_n *= min(1.0, (time_s - self._regained_sight_s) / _FADE_IN_S)
+        route = self.route
+        mode = "holding" if route.has_arrived else "homing" if route.is_homing else "travelling"
+        commands = self.vehicle.curves.command(demand_n)
+        return Decision(commands, mode, events, False, wanted_n, state, target.position_ned_m)
+
+    def _observe(
+        self, time_s: float, samples: Sequence[NavSample], board: BoardStatus
+    ) -> list[Event]:
+        monitor = self.monitor
+        if board.armed and not self._was_armed:
+            monitor.power_restored()
+        if self._last_s is not None:
+            monitor.applied(self._last_s, board.applied, board.telemetry)
+        self._last_s, self._was_armed = time_s, board.armed
+        if not samples:
+            return []
+        unseen_s = time_s - monitor.sample_s
+        if unseen_s < STALE_AFTER_S:
+            self._blind_s += 0.2 * (unseen_s - self._blind_s)
+        events = monitor.observe(samples[-1], time_s)
+        if any(event.topic == "diagnosis" for event in events):
+            self._has_had_fault = True
+            if monitor.power_lost:
+                events.append(
+                    Event(time_s, "safety", "Disarming. Check the power, then arm again.")
+                )
+            elif self.route.go_home():
+                events.append(Event(time_s, "mission", "Leaving the mission, and going home."))
+        return events
+
+    def _is_blind(self, time_s: float, events: list[Event]) -> bool:
+        is_blind = time_s - self.monitor.sample_s > STALE_AFTER_S
+        if is_blind and self._lost_sight_s is None:
+            self._lost_sight_s = time_s
+            events.append(Event(time_s, "navigation", "Navigation is stale: thrust is off."))
+        elif not is_blind and self._lost_sight_s is not None:
+            self._lost_sight_s, self._regained_sight_s = None, time_s
+            events.append(Event(time_s, "navigation", "Navigation is back: thrust fades in."))
+        return is_blind
+
+    def _without_jumps(self, state: Array, elapsed_s: float) -> Array:
+        """The pilot meets a jump in position bit by bit, so that the vehicle does not lurch."""
+        jumped_m = self.monitor.estimator.jumped_m
+        if not jumped_m.any():
+            return state
+        self._unseen_jump_m *= math.exp(-elapsed_s / _JUMP_FADES_IN_S)
+        self._unseen_jump_m += jumped_m - self._jumped_m
+        self._jumped_m = jumped_m.copy()
+        smooth = state.copy()
+        smooth[POSITION] -= self._unseen_jump_m
+        return smooth
+
+    def _refit(self, time_s: float, events: list[Event]) -> None:
+        before = self.helm.name if self._fitted_revision >= 0 else None
+        self.helm.refit(self.monitor.dynamics(), self._has_had_fault)
+        self._fitted_revision = self.monitor.revision
+        if self.helm.name != before:
+            reason = "Underactuated" if self.helm.is_underactuated else "Fully actuated"
+            events.append(Event(time_s, "planner", f"{reason}: steering by {self.helm.name}."))
+
+    def _probe(self, time_s: float, events: list[Event]) -> tuple[Array | None, Array | None]:
+        """The probes' demands, and the wrench expected of those that the pilot does not use."""
+        wanted, cases = self.monitor.to_probe(time_s), self.monitor.cases
+        if names := [cases[at].name for at in wanted if at not in self._probing]:
+            events.append(Event(time_s, "probe", f"Testing {', '.join(names)} with small thrusts."))
+        if not wanted and not self._probing:
+            return None, None
+        self._probing = wanted
+        nominal, belief = self.vehicle.dynamics, self.monitor.estimator.belief
+        assert belief is not None
+        probe_n = self._prober.demand_n(time_s, wanted, self.monitor.lately_n)
+        gains = belief.unknowns[prediction.THRUSTERS :].reshape(-1, 3)
+        expected_n = np.where(probe_n > 0, gains[:, 0], gains[:, 1]).clip(-1.3, 1.3)
+        expected_n *= probe_n.clip(nominal.force_low_n, nominal.force_high_n)
+        expected_n[[case.in_service for case in cases]] = 0.0
+        return probe_n, nominal.wrench_per_n @ expected_n

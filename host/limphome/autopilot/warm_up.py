@@ -1,0 +1,29 @@
+"""Compiles or loads every kernel beforehand, so that no cycle ever waits for one."""
+
+import numpy as np
+
+from limphome.autopilot.mission import Mission
+from limphome.autopilot.supervisor import Autopilot
+from limphome.board.status import BoardStatus
+from limphome.health.navigation import NavSample
+from limphome.model.state import make_state
+from limphome.model.vehicle import Vehicle
+from limphome.planning.controller_file import Controller
+from limphome.planning.methods import PlannerKeys, search_pilot
+from limphome.planning.pilot import CYCLE_S, Situation, Target
+
+
+def warm_up(vehicle: Vehicle, planner: PlannerKeys, controller: Controller | None = None) -> None:
+    """Flies a throw-away autopilot whose thrusters push while the vehicle stays still."""
+    autopilot = Autopilot(vehicle, Mission(), planner, controller)
+    count = len(vehicle.thruster_names)
+    board = BoardStatus(True, True, "", False, (1.0,) + (0.0,) * (count - 1), True, ())
+    still = make_state(velocity=(1e-6,) * 6)
+    for cycle in range(40):
+        autopilot.step(cycle * CYCLE_S, [NavSample(cycle * CYCLE_S, still)], board)
+        if autopilot.monitor.revision:
+            break
+    dynamics = vehicle.dynamics
+    situation = Situation(0.0, dynamics, still, np.zeros(count), Target(np.ones(3), None, 0.1))
+    for keys in {planner, PlannerKeys()}:
+        search_pilot(keys, dynamics, np.random.default_rng(0)).steer(situation, lambda: True)

@@ -1,0 +1,81 @@
+"""The kinds of fault, each as a region of a thruster's three unknowns."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.health.prior import FILE_ERROR
+
+FaultKind = Literal[
+    "dead", "weak", "reversed", "stuck", "forward-only", "reverse-only", "intermittent"
+]
+HEALTHY = "healthy"
+POWER = "power"
+WEAK_BELOW = 0.65  # a figure in the file may be 30% off with nothing wrong
+
+
+class Region(NamedTuple):
+    """Gains as shares of the healthy ones, forward and in reverse."""
+
+    how_common: float
+    gains: tuple[float, float]
+    gain_spread: float = 0.0  # shared by both directions
+    steady_spread: float = 0.0  # of full force
+
+
+REGIONS = {
+    "dead": Region(0.40, (0.0, 0.0)),
+    "weak": Region(0.20, (0.45, 0.45), gain_spread=0.14),
+    "reversed": Region(0.10, (-1.0, -1.0), gain_spread=0.05),
+    "stuck": Region(0.10, (0.0, 0.0), steady_spread=0.6),
+    "forward-only": Region(0.05, (1.0, 0.0)),
+    "reverse-only": Region(0.05, (0.0, 1.0)),
+    HEALTHY: Region(0.10, (1.0, 1.0)),
+}
+_ONE_WAY_KINDS = ("dead", "weak", "reversed", "stuck", HEALTHY)
+
+
+def kinds_for(reversible: bool) -> tuple[str, ...]:
+    return tuple(REGIONS) if reversible else _ONE_WAY_KINDS
+
+
+class Healthy(NamedTuple):
+    """What a thruster's gains were before any fault."""
+
+    gains: Array = np.ones(2)
+    sigma: Array = np.full(2, FILE_ERROR)
+
+
+def centre_and_covariance(kind: str, healthy: Healthy, full_n: float) -> tuple[Array, Array]:
+    region = REGIONS[kind]
+    shares = np.array(region.gains)
+    together = np.append(region.gain_spread * healthy.gains, 0.0)
+    apart = np.append(
+        np.hypot(shares * healthy.sigma, 0.03), max(region.steady_spread, 0.003) * full_n
+    )
+    return np.append(shares * healthy.gains, 0.0), np.outer(together, together) + np.diag(apart**2)
+
+
+def classify(
+    estimate: Array, covariance: Array, healthy: Healthy, full_n: float, reversible: bool
+) -> dict[str, float]:
+    """Each kind's probability, from an estimate that began with no opinion."""
+    log_odds = {}
+    for kind in kinds_for(reversible):
+        centre, spread = centre_and_covariance(kind, healthy, full_n)
+        gap, both = estimate - centre, spread + covariance
+        log_odds[kind] = math.log(REGIONS[kind].how_common) - 0.5 * float(
+            gap @ np.linalg.solve(both, gap) + np.linalg.slogdet(both)[1]
+        )
+    best = max(log_odds.values())
+    odds = {kind: math.exp(value - best) for kind, value in log_odds.items()}
+    return {kind: value / sum(odds.values()) for kind, value in odds.items()}
+
+
+def evidence_sentence(name: str, kind: str, estimate: Array, healthy: Healthy) -> str:
+    if kind == "stuck":
+        return f"{name} is stuck: it gives {estimate[2]:.3g} N whatever it is told."
+    forward, reverse = np.round(100 * estimate[:2] / healthy.gains) + 0.0
+    return f"{name} is {kind}: it gives {forward:.0f}% of its thrust forward, {reverse:.0f}% in reverse."

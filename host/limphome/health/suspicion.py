@@ -1,0 +1,33 @@
+"""Ranks the explanations by who they blame."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.health.explanations import Explanation
+
+# Beyond this many units of log odds, differences come more from flaws in the linear model than
+# from the data, so only their ratio counts.
+_PLAIN_LOG_ODDS = 40.0
+
+
+class Suspect(NamedTuple):
+    explanation: Explanation  # the likeliest of those that blame the same things
+    slot: int  # its likeliest onset
+    probability: float  # of all those together
+
+
+def rank(found: Sequence[Explanation], log_odds: Array) -> list[Suspect]:
+    """Likeliest first. What their probabilities leave is the chance that nothing changed."""
+    scaled = log_odds / max(1.0, log_odds.max() / _PLAIN_LOG_ODDS)
+    top = max(float(scaled.max()), 0.0)
+    odds = np.exp(scaled - top).sum(axis=1)
+    total = float(odds.sum() + np.exp(-top))
+    groups: dict[object, Suspect] = {}
+    for place in np.argsort(-odds)[:24]:
+        each = found[place]
+        best = groups.get(each.blames, Suspect(each, int(log_odds[place].argmax()), 0.0))
+        groups[each.blames] = best._replace(probability=best.probability + odds[place] / total)
+    return sorted(groups.values(), key=lambda suspect: -suspect.probability)

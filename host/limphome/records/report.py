@@ -1,0 +1,73 @@
+"""The report of a run, from its log."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.autopilot.mission import Mission
+from limphome.events import Event
+from limphome.files import check_table
+from limphome.model.state import POSITION
+from limphome.records import plots
+from limphome.records.page import Block, Heading, Picture, Table, write_page
+from limphome.records.run import Run, read_run
+from limphome.records.tables import write_states
+
+_MOST_EVENTS = 500
+
+
+def report(log: str | Path, out: str | Path, csv: str | Path | None = None) -> Run:
+    """Plot a run, finished or not. `csv` gets its navigation as a states table."""
+    run = read_run(log)
+    track = track_of(run, "As navigation saw it", run.nav_time_s, run.nav_states)
+    summary = f"{run.time_s[-1] - run.time_s[0]:.0f} s of log."
+    write_page(Path(out), run.vehicle.name, [summary, *run_blocks(run, [track], run.events)])
+    if csv is not None:
+        write_states(Path(csv), run.nav_time_s, run.nav_states)
+    return run
+
+
+def track_of(
+    run: Run, title: str, time_s: Array, states: Array, faults_s: Sequence[float] = ()
+) -> plots.Track:
+    cycle = np.searchsorted(run.time_s, time_s).clip(max=len(run.time_s) - 1)
+    axes = 2 if run.vehicle.dynamics.planar else 3
+    distance_m = np.linalg.norm((states[:, POSITION] - run.goal_ned_m[cycle])[:, :axes], axis=1)
+    mission = check_table(run.setup.get("mission", {}), Mission)
+    places = [(f"waypoint {n}", each.position_m) for n, each in enumerate(mission.waypoint, 1)]
+    places[:0] = [("home", mission.home.position_m)] if mission.home else []
+    diagnoses_s = [event.time_s for event in run.events if event.topic == "diagnosis"]
+    return plots.Track(title, time_s, states, distance_m, faults_s, diagnoses_s, places)
+
+
+def run_blocks(
+    run: Run,
+    tracks: Sequence[plots.Track],
+    events: Sequence[Event],
+    true_force: tuple[Array, Array] | None = None,
+) -> list[Block]:
+    demanded = run.time_s, run.vehicle.curves.force_n(run.commands)
+    thrust = plots.thrust(run.vehicle.thruster_names, demanded, true_force, tracks[0])
+    return [
+        Heading("Track"),
+        Picture(plots.overview(tracks), "The track from above, distance to goal, and depth"),
+        Heading("Timeline"),
+        *_timeline(events),
+        Heading("Thrust"),
+        Picture(thrust, "Each thruster's force against time"),
+    ]
+
+
+def _timeline(events: Sequence[Event]) -> list[Block]:
+    """Diagnoses are always listed; in a long run the routine events give way."""
+    routine = [event for event in events if event.topic != "diagnosis"]
+    left_out = {id(event) for event in routine[_MOST_EVENTS:]}
+    rows = [
+        (f"{event.time_s:.2f}", event.topic, event.text)
+        for event in sorted(events, key=lambda event: event.time_s)
+        if id(event) not in left_out
+    ]
+    more = [f"{len(left_out)} later routine events are in the log."] if left_out else []
+    return [Table(("Time (s)", "Topic", "What happened"), rows), *more]

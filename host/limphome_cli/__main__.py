@@ -1,0 +1,3 @@
+from limphome_cli.main import main
+
+main()

@@ -1,0 +1,40 @@
+"""The entry point. Commands import what is heavy inside their bodies, so that help is quick."""
+
+import json
+import sys
+
+import typer
+
+from limphome.errors import InputError, LimphomeError
+from limphome_cli.bench import bench, demo
+from limphome_cli.flash import flash
+from limphome_cli.report import report
+from limphome_cli.simulate import simulate
+from limphome_cli.terminal import say
+
+app = typer.Typer(
+    help="When a thruster fails, the vehicle notices, says which one, and gets home.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (
+    demo,
+    bench,
+    simulate,
+    report,
+    flash,
+):
+    app.command()(_command)
+
+
+def main() -> None:
+    """Exit status: 0 done, 1 ran but the goal was not met, 2 bad input."""
+    try:
+        app(prog_name="limphome")
+    except LimphomeError as error:
+        say(f"limphome: {error}")
+        if "--json" in sys.argv:
+            print(json.dumps({"error": str(error)}))
+        sys.exit(2 if isinstance(error, InputError) else 1)

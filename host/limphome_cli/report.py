@@ -1,0 +1,24 @@
+"""The command `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limphome_cli.terminal import JsonFlag, finish
+
+
+def report(
+    log: Annotated[Path, typer.Argument(metavar="LOG", help="An MCAP log that limphome wrote.")],
+    out: Annotated[Path, typer.Option(metavar="HTML", help="The report to write.")],
+    csv: Annotated[
+        Path | None, typer.Option(metavar="STATES", help="Also write navigation as a states table.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Plot a run, finished or not."""
+    import limphome
+
+    run = limphome.report(log, out, csv)
+    diagnoses = [event.as_diagnosis() for event in run.events if event.topic == "diagnosis"]
+    finish(as_json, {"out": str(out), "diagnoses": diagnoses}, f"Report: {out}")
