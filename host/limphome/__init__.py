@@ -9,10 +9,13 @@ from limphome.errors import LimphomeError as LimphomeError
 if TYPE_CHECKING:
     from limphome.model.vehicle import Vehicle as Vehicle
     from limphome.model.vehicle import load_vehicle as load_vehicle
+    from limphome.planning.controller_file import load_controller as load_controller
+    from limphome.planning.controller_file import save_controller as save_controller
     from limphome.planning.one_plan import Plan as Plan
     from limphome.planning.one_plan import plan as plan
     from limphome.records.report import report as report
     from limphome.simulation import simulate as simulate
+    from limphome.training.run import train as train
 
 # Imported on first use: numba takes half a second, which `--help` and `status` must not pay.
 _MODULE_OF = {
@@ -22,6 +25,9 @@ _MODULE_OF = {
     "Vehicle": "model.vehicle",
     "load_vehicle": "model.vehicle",
     "plan": "planning.one_plan",
+    "load_controller": "planning.controller_file",
+    "save_controller": "planning.controller_file",
+    "train": "training.run",
 }
 
 

@@ -8,9 +8,11 @@ import typer
 from limphome.errors import InputError, LimphomeError
 from limphome_cli.bench import bench, demo
 from limphome_cli.flash import flash
+from limphome_cli.plan import plan
 from limphome_cli.report import report
 from limphome_cli.simulate import simulate
 from limphome_cli.terminal import say
+from limphome_cli.train import train
 
 app = typer.Typer(
     help="When a thruster fails, the vehicle notices, says which one, and gets home.",
@@ -22,7 +24,9 @@ app = typer.Typer(
 for _command in (
     demo,
     bench,
+    plan,
     simulate,
+    train,
     report,
     flash,
 ):

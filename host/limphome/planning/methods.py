@@ -1,16 +1,16 @@
 """The optimizers and policy forms that users can name, and the pilot that each choice gives."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 
 from limphome.files import AnyCase, FileTable
 from limphome.model.dynamics import Dynamics
+from limphome.planning.forms import PolicyName
+from limphome.planning.online import OnlineSearchPilot
+from limphome.planning.optimizers import OptimizerName
 from limphome.planning.pilot import Pilot
 from limphome.planning.receding import RecedingPilot
-
-OptimizerName = Literal["gauss-newton", "annealing", "price", "esp"]
-PolicyName = Literal["spline", "constant", "fourier-time", "fourier-state", "network"]
 
 
 class PlannerKeys(FileTable):
@@ -28,4 +28,4 @@ def search_pilot(keys: PlannerKeys, dynamics: Dynamics, random: np.random.Genera
     """Its first `steer` compiles all that it needs."""
     if keys.is_default:
         return RecedingPilot(dynamics, random)
-    raise NotImplementedError
+    return OnlineSearchPilot(keys.optimizer, keys.policy, dynamics, random)

@@ -1,36 +1,43 @@
 """One open-loop plan, from rest at the origin to rest at a goal."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from limphome.arrays import Array, Array32
-from limphome.errors import InputError
+from limphome.errors import InputError, find_name
 from limphome.model import scales
 from limphome.model.dynamics import Dynamics
 from limphome.model.simulator import fly
 from limphome.model.state import LINEAR, POSITION, make_state
 from limphome.model.vehicle import Vehicle, load_vehicle
 from limphome.planning import goal_cost as costs
+from limphome.planning.controller import Controller
+from limphome.planning.forms import KNOTS, POLICIES, PolicyForm, PolicyName, form_for_trip
 from limphome.planning.gauss_newton import GaussNewton
+from limphome.planning.optimizers import OPTIMIZERS, OptimizerName, make_optimizer
 from limphome.planning.rollouts import Problem, make_flight, usable_thrusters
 from limphome.planning.search import Search
-from limphome.planning.spline import idle_levels, spline_policy
 
 REACHED_WITHIN_M = 0.2
 REACHED_UNDER_MPS = 0.05
 MAX_HORIZON_S = 3600.0
 MAX_GOAL_M = 10_000.0
 
-_KNOTS = 8
-_SAMPLES = 2 * (_KNOTS - 1)
+_SAMPLES = 2 * (KNOTS - 1)
 _MAX_STEPS = 20_000
 _GOOD_COST = 1.0  # at most 3 cm and 1 cm/s off, on the model
 _ATTEMPTS = 12
 _ITERATIONS = 25
+_LONGEST_FEEDBACK_STEP_S = 0.5
+# Budgets of the optimizers that use no gradient.
+_SAMPLING_ATTEMPTS = 3
+_SAMPLES_PER_PARAMETER = 10_000
+_SAMPLED_STEPS = 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +52,23 @@ class Plan:
     evaluations: int
     final_distance_m: float
     final_speed_mps: float
+    controller: Controller  # the policy behind the table
+
+
+class _Trip(NamedTuple):
+    vehicle: Vehicle
+    dynamics: Dynamics
+    goal_m: Array
+    horizon_s: float
+    optimizer: OptimizerName
+    policy: PolicyName
+
+
+class _Attempt(NamedTuple):
+    allowed: Dynamics  # with the share of thrust that the search could use
+    form: PolicyForm
+    problem: Problem
+    search: Search
 
 
 def plan(
@@ -52,24 +76,41 @@ def plan(
     goal_m: Sequence[float] | Array,
     failed: Iterable[str] = (),
     *,
+    optimizer: str = "gauss-newton",
+    policy: str = "spline",
     horizon_s: float = 60.0,
     seed: int = 0,
+    on_search: Callable[[int], None] = lambda evaluations: None,
 ) -> Plan:
-    """Search for thrust that ends at rest at `goal_m` (north, east, down) without `failed`."""
+    """Search for thrust that ends at rest at `goal_m` (north, east, down) without `failed`.
+
+    `on_search` is told the evaluations so far, each time that a search falls short.
+    """
     vehicle = load_vehicle(vehicle)
     dynamics = vehicle.without(failed)
     goal = _checked_goal(goal_m, dynamics)
     if not 0.1 <= horizon_s <= MAX_HORIZON_S:
         raise InputError(f"the horizon is {horizon_s:g} s. Give 0.1 to {MAX_HORIZON_S:g} s.")
+    if seed < 0:
+        raise InputError(f"the seed is {seed}. Give 0 or more.")
+    trip = _Trip(
+        vehicle,
+        dynamics,
+        goal,
+        horizon_s,
+        OPTIMIZERS[find_name(optimizer, OPTIMIZERS, "optimizer")],
+        POLICIES[find_name(policy, POLICIES, "policy")],
+    )
     best: Plan | None = None
     evaluations = 0
-    for problem, search in _searches(dynamics, goal, horizon_s, np.random.default_rng(seed)):
-        evaluations += search.evaluations
-        found = _judged(vehicle, dynamics, goal, horizon_s, problem, search)
+    for attempt in _attempts(trip, np.random.default_rng(seed)):
+        evaluations += attempt.search.evaluations
+        found = _judged(trip, attempt)
         if best is None or _miss(found) < _miss(best):
             best = found
         if found.reached:
             break
+        on_search(evaluations)
     assert best is not None
     return replace(best, evaluations=evaluations)
 
@@ -89,31 +130,57 @@ def _miss(found: Plan) -> float:
     return max(found.final_distance_m / REACHED_WITHIN_M, found.final_speed_mps / REACHED_UNDER_MPS)
 
 
-def _searches(
-    dynamics: Dynamics, goal_m: Array, horizon_s: float, random: np.random.Generator
-) -> Iterator[tuple[Problem, Search]]:
+def _attempts(trip: _Trip, random: np.random.Generator) -> Iterator[_Attempt]:
     """Finished searches, cheapest first, for as long as the caller finds them wanting."""
-    share = _share_of_thrust(dynamics, goal_m, horizon_s)
-    for attempt in range(_ATTEMPTS):
-        allowed = _throttled(dynamics, min(1.0, share * 2.0 ** (attempt // 2 % 3)))
+    goal_m, horizon_s = trip.goal_m, trip.horizon_s
+    share = _share_of_thrust(trip.dynamics, goal_m, horizon_s)
+    has_thrust = len(usable_thrusters(trip.dynamics)) > 0
+    by_gradient = trip.optimizer == "gauss-newton" or not has_thrust
+    for attempt in range((_ATTEMPTS if by_gradient else _SAMPLING_ATTEMPTS) if has_thrust else 1):
+        doublings = (attempt // 2 if by_gradient else attempt) % 3
+        allowed = _throttled(trip.dynamics, min(1.0, share * 2.0**doublings))
+        form = form_for_trip(trip.policy if has_thrust else "spline", allowed, goal_m, horizon_s)
         step_s = scales.rollout_step_s(allowed)
-        problem = rest_at_goal_problem(allowed, goal_m, horizon_s, step_s)
-        idle = np.tile(idle_levels(problem.flight), _KNOTS)
-        starts = idle + random.normal(0.0, 0.3, (2 + 2 * attempt, len(idle)))
-        if attempt == 0:
-            starts[0] = idle
-        search = _refine(problem, starts.astype(np.float32))
-        yield problem, search
+        if form.has_feedback:
+            step_s = min(step_s, _LONGEST_FEEDBACK_STEP_S)
+        problem = rest_at_goal_problem(allowed, goal_m, horizon_s, step_s, form)
+        idle = form.idle(problem.flight)
+        if by_gradient:
+            starts = idle + random.normal(0.0, 0.3 / form.gain**2, (2 + 2 * attempt, len(idle)))
+            if attempt == 0:
+                starts[0] = idle
+            search = _refine(problem, starts.astype(np.float32))
+        else:
+            search = _sample(trip.optimizer, problem, form, idle, random)
+        yield _Attempt(allowed, form, problem, search)
         if search.best_cost < 20 * _GOOD_COST:  # the policy is sound; the steps were too long
             for finer in (4, 16):
-                problem = rest_at_goal_problem(allowed, goal_m, horizon_s, step_s / finer)
-                search = _refine(problem, search.best[None])
-                yield problem, search
+                problem = rest_at_goal_problem(allowed, goal_m, horizon_s, step_s / finer, form)
+                if by_gradient:
+                    search = _refine(problem, search.best[None])
+                else:
+                    search = _sample(trip.optimizer, problem, form, search.best, random)
+                yield _Attempt(allowed, form, problem, search)
 
 
 def _refine(problem: Problem, starts: Array32) -> Search:
     search = Search(GaussNewton(starts, tolerance=0.01, nudge=1e-3), problem.score)
     budget = _ITERATIONS * starts.size + _ITERATIONS * 17 * len(starts)
+    search.run(budget, lambda: search.best_cost > _GOOD_COST)
+    return search
+
+
+def _sample(
+    name: OptimizerName,
+    problem: Problem,
+    form: PolicyForm,
+    known: Array32,
+    random: np.random.Generator,
+) -> Search:
+    """With one of the papers' optimizers, which use no gradient."""
+    optimizer = make_optimizer(name, known, form.parts(problem.flight), random)
+    search = Search(optimizer, problem.score)
+    budget = min(_SAMPLES_PER_PARAMETER * len(known), _SAMPLED_STEPS / len(problem.flight.step_s))
     search.run(budget, lambda: search.best_cost > _GOOD_COST)
     return search
 
@@ -139,33 +206,32 @@ def _throttled(dynamics: Dynamics, share: float) -> Dynamics:
 
 
 def rest_at_goal_problem(
-    dynamics: Dynamics, goal_m: Array, horizon_s: float, longest_step_s: float
+    dynamics: Dynamics,
+    goal_m: Array,
+    horizon_s: float,
+    longest_step_s: float,
+    form: PolicyForm | None = None,
 ) -> Problem:
-    """End at rest at the goal; on the way, spare the thrusters and stay level."""
+    """End at rest at the goal; on the way, spare the thrusters and stay level.
+
+    Positions are taken from the goal. The policy is the default spline unless a form is given.
+    """
     per_sample = min(math.ceil(horizon_s / _SAMPLES / longest_step_s), _MAX_STEPS // _SAMPLES)
     step_s = np.full(_SAMPLES * per_sample, horizon_s / (_SAMPLES * per_sample))
-    flight = make_flight(dynamics, make_state(), step_s)
+    flight = make_flight(dynamics, make_state(-goal_m), step_s)
     usable = len(flight.thrusters.table)
     weights = np.zeros((_SAMPLES, costs.WEIGHT_COUNT))
     weights[:, costs.EFFORT] = math.sqrt(0.5 / (_SAMPLES * max(usable, 1)))
     weights[:, costs.TILT] = math.sqrt(1.0 / _SAMPLES)
     weights[-1, [costs.PLACE, costs.SPEED, costs.SPIN]] = 1 / 0.03, 1 / 0.01, 1 / 0.05
     sampled = per_sample * np.arange(1, _SAMPLES + 1) - 1
-    return Problem(
-        flight,
-        spline_policy(np.linspace(0.0, horizon_s, _KNOTS), step_s, usable),
-        costs.goal_cost(flight, sampled, weights, goal_m),
-    )
+    policy = (form or form_for_trip("spline", dynamics, goal_m, horizon_s)).policy(flight)
+    return Problem(flight, policy, costs.goal_cost(flight, sampled, weights, np.zeros(3)))
 
 
-def _judged(
-    vehicle: Vehicle,
-    dynamics: Dynamics,
-    goal_m: Array,
-    horizon_s: float,
-    problem: Problem,
-    search: Search,
-) -> Plan:
+def _judged(trip: _Trip, attempt: _Attempt) -> Plan:
+    vehicle, dynamics, goal_m, horizon_s = trip[:4]
+    allowed, form, problem, search = attempt
     demand_n = np.nan_to_num(problem.trace(search.best).demand_n)
     time_s = np.linspace(0.0, horizon_s, len(demand_n) + 1)
     force_n = np.zeros((len(time_s), len(vehicle.thruster_names)))
@@ -183,4 +249,5 @@ def _judged(
         evaluations=search.evaluations,
         final_distance_m=distance_m,
         final_speed_mps=speed_mps,
+        controller=Controller(vehicle, allowed, form, search.best, float(time_s[1]), horizon_s),
     )

@@ -1,0 +1,1 @@
+"""Neuroevolution: tasks, their fitness, and training that can be stopped and resumed."""
