@@ -11,7 +11,7 @@ import daqp
 import numpy as np
 
 from limphome.arrays import Array
-from limphome.autopilot.mission import Route
+from limphome.autopilot.route import Route
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
 from limphome.events import Event

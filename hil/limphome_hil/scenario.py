@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from limphome.autopilot.mission import Mission, Place
+from limphome.autopilot.limits import Place
+from limphome.autopilot.mission import Mission
 from limphome.errors import InputError
 from limphome.events import Event
 from limphome.files import (
@@ -146,6 +147,7 @@ class Scenario:
         for name in self.file.world.silent_escs:
             with blaming("world.silent_escs"):
                 self.vehicle.thruster_index(name)
+        self.file.check_reachable(self.vehicle.dynamics.planar)
         kinds = {disturbance.kind for disturbance in self.file.disturbance}
         if "kill-switch" in kinds and self.vehicle.wiring.kill_switch_pin is None:
             raise InputError(

@@ -7,6 +7,8 @@ from limphome.errors import InputError as InputError
 from limphome.errors import LimphomeError as LimphomeError
 
 if TYPE_CHECKING:
+    from limphome.mixing import Mixer as Mixer
+    from limphome.mixing import allocate as allocate
     from limphome.model.vehicle import Vehicle as Vehicle
     from limphome.model.vehicle import load_vehicle as load_vehicle
     from limphome.planning.controller_file import load_controller as load_controller
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 # Imported on first use: numba takes half a second, which `--help` and `status` must not pay.
 _MODULE_OF = {
+    "Mixer": "mixing",
+    "allocate": "mixing",
     "report": "records.report",
     "simulate": "simulation",
     "Plan": "planning.one_plan",

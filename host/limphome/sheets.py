@@ -115,7 +115,7 @@ def _workbook_rows(path: Path) -> list[tuple[str, list[list[str]]]]:
     try:
         if path.stat().st_size > MAX_WORKBOOK_BYTES:
             raise InputError(f"{path}: over {MAX_WORKBOOK_BYTES / 1e6:g} MB. Save it as CSV.")
-        book = CalamineWorkbook.from_path(path, load_merged_cells=False)
+        book = CalamineWorkbook.from_path(path, load_merged_cells=False)  # type: ignore[call-arg]
         tables = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
     except (CalamineError, OSError) as error:
         raise InputError(f"{path}: cannot be read ({error}). Check the path and format.") from None

@@ -34,11 +34,11 @@ class Helm:
             return f"{self._planner.optimizer} search of a {self._planner.policy} policy"
         return "controller with allocation"
 
-    def refit(self, dynamics: Dynamics, after_fault: bool) -> None:
+    def refit(self, dynamics: Dynamics, after_fault: bool, max_tilt_rad: float = np.pi) -> None:
         """To the thrusters that are left."""
-        allocator = full_allocator(dynamics)
+        allocator = full_allocator(dynamics, max_tilt_rad)
         self.is_underactuated = allocator is None
-        self.tracking = TrackingPilot(dynamics, allocator or best_allocator(dynamics))
+        self.tracking = TrackingPilot(dynamics, allocator or best_allocator(dynamics, max_tilt_rad))
         usable = usable_thrusters(dynamics).tolist()
         if self._controller:
             self._searching = self._controller.pilot(dynamics)
@@ -52,7 +52,7 @@ class Helm:
     def steer(
         self, situation: Situation, probe_wrench: Array | None, in_time: Callable[[], bool]
     ) -> Array:
-        """Each thruster's force. The controller offsets the push that a probe is expected to give."""
+        """Each thruster's force. The controller offsets the push that a probe should give."""
         assert self.tracking is not None
         force_n = self._searching.steer(situation, in_time) if self._searching else None
         if force_n is not None and np.isfinite(force_n).all():

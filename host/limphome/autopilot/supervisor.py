@@ -5,11 +5,15 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limphome.arrays import Array
 from limphome.autopilot.helm import Helm
-from limphome.autopilot.mission import Mission, Route
+from limphome.autopilot.mission import Mission
+from limphome.autopilot.route import Route
+from limphome.autopilot.safe_action import Patience, SafeAction
 from limphome.board.status import BoardStatus
+from limphome.errors import InputError, LimphomeError
 from limphome.events import Event
 from limphome.health import prediction
 from limphome.health.monitor import Monitor
@@ -24,11 +28,13 @@ from limphome.planning.pilot import Situation
 STALE_AFTER_S = 1.5  # of steering on the model alone; then thrust stops
 _FADE_IN_S = 2.0
 _JUMP_FADES_IN_S = 4.0
+_HEADWAY_M = 0.2  # in a spell of patience
+_NEAR_M = 0.5  # beyond its radius, a goal still counts as held
 
 
 class Decision(NamedTuple):
     commands: Array  # -1 to 1, for each thruster
-    mode: str  # disarmed, blind, travelling, homing, holding, or what else a subclass does
+    mode: str  # disarmed, blind, external, travelling, homing, holding, surfacing, slowing, adrift
     events: list[Event]
     must_disarm: bool = False
     force_n: Array | None = None  # that the commands are expected to give
@@ -62,14 +68,19 @@ class Autopilot:
         self.vehicle = vehicle
         self.monitor = Monitor(vehicle)
         self.route = Route(vehicle, mission)
-        self.helm = Helm(planner or PlannerKeys(), controller, np.random.default_rng(seed))
+        self._random = np.random.default_rng(seed)
+        self.helm = Helm(planner or PlannerKeys(), controller, self._random)
         self._prober = Prober(vehicle.dynamics)
         self._probing: list[int] = []
         self._neutral = np.zeros(len(vehicle.thruster_names))
         self._last_s: float | None = None
         self._was_armed = False
         self._fitted_revision = -1
-        self._has_had_fault = False
+        self._has_had_fault = self._is_recovering = False
+        self._external: tuple[Array, float] | None = None  # a wrench, and when it expires
+        self._external_on_leg = self._patient_on_leg = -1
+        self._patience: Patience | None = None
+        self._safe_action: SafeAction | None = None
         self._blind_s = 0.1
         self._lost_sight_s: float | None = None
         self._regained_sight_s = -math.inf
@@ -93,22 +104,109 @@ class Autopilot:
             return Decision(self._neutral, "blind", events, False, None, state)
 
         state, force_n = present
-        smooth = self._without_jumps(state, elapsed_s)
-        target = self.route.follow(time_s, smooth[POSITION], events)
-        dynamics = self.monitor.dynamics()
         if self._fitted_revision != self.monitor.revision:
             self._refit(time_s, events)
-        situation = Situation(time_s, dynamics, smooth, force_n, target, self._blind_s)
-        probe_n, probe_wrench = self._probe(time_s, events)
-        wanted_n = self.helm.steer(situation, probe_wrench, in_time)
+        smooth, dynamics = self._without_jumps(state, elapsed_s), self.monitor.dynamics()
+        probe_n = goal_m = None
+        if self._external is not None and self._external_on_leg == self.route.legs:
+            assert self.helm.tracking is not None
+            wrench, until_s = self._external
+            mode = "external"
+            wanted_n = self.helm.tracking.allocate(dynamics, wrench) if time_s < until_s else None
+        else:
+            target = self.route.follow(time_s, smooth[POSITION], events)
+            walls, goal_m = self.route.walls(smooth[POSITION]), target.position_ned_m
+            situation = Situation(
+                time_s, dynamics, smooth, force_n, target, self._blind_s, walls, self._max_tilt_rad
+            )
+            if safe_action := self._given_up(situation, events):
+                mode, wanted_n = self._take(safe_action, situation, in_time, events)
+            else:
+                probe_n, probe_wrench = self._probe(time_s, events)
+                mode, wanted_n = (
+                    self._travel_mode(),
+                    self.helm.steer(situation, probe_wrench, in_time),
+                )
+        if wanted_n is None:
+            return Decision(self._neutral, mode, events, False, None, state, goal_m)
         demand_n = self.monitor.demand_n(wanted_n)
         if probe_n is not None:
             demand_n += probe_n
         demand_n *= min(1.0, (time_s - self._regained_sight_s) / _FADE_IN_S)
-        route = self.route
-        mode = "holding" if route.has_arrived else "homing" if route.is_homing else "travelling"
-        commands = self.vehicle.curves.command(demand_n)
-        return Decision(commands, mode, events, False, wanted_n, state, target.position_ned_m)
+        commands = self.vehicle.curves.command(self.vehicle.power.within(demand_n))
+        return Decision(commands, mode, events, False, wanted_n, state, goal_m)
+
+    def load_mission(self, mission: Mission) -> None:
+        mission.check_reachable(self.vehicle.dynamics.planar)
+        self.route = Route(self.vehicle, mission)
+        self._external = self._safe_action = self._patience = None
+        self._fitted_revision = -1
+
+    def demand(self, wrench: ArrayLike, until_s: float) -> None:
+        """Give this wrench, in body axes, until that time, and then none. A new goal ends it."""
+        if self._is_recovering:
+            raise LimphomeError(
+                "a fault was diagnosed, and recovery is steering. Stop and arm again to take over."
+            )
+        values = np.array(wrench, dtype=np.float64)
+        if values.shape != (6,) or not (np.isfinite(values).all() and math.isfinite(until_s)):
+            raise InputError("a demand is six finite numbers: forces in N, then moments in N m.")
+        self._external, self._external_on_leg = (values, until_s), self.route.legs
+
+    @property
+    def _max_tilt_rad(self) -> float:
+        return math.radians(self.route.mission.limits.max_tilt_deg or 180.0)
+
+    def _travel_mode(self) -> str:
+        return (
+            "holding"
+            if self.route.has_arrived
+            else "homing"
+            if self.route.is_homing
+            else "travelling"
+        )
+
+    def _given_up(self, situation: Situation, events: list[Event]) -> SafeAction | None:
+        """A waypoint that is out of reach is left for home; home, for the safe action."""
+        route, time_s = self.route, situation.time_s
+        if self._patience is None or self._patient_on_leg != route.legs:
+            self._patience = Patience(situation.dynamics, time_s, _HEADWAY_M)
+            self._patient_on_leg, self._safe_action = route.legs, None
+        assert route.goal is not None
+        distance_m, near_m = (
+            route.distance_m(situation.state[POSITION]),
+            route.goal.radius_m + _NEAR_M,
+        )
+        is_stuck = self._patience.has_run_out(time_s, distance_m, near_m)
+        if self._safe_action is None and (is_stuck or route.is_cut_off):
+            why = "no way there keeps inside the limits"
+            if is_stuck:
+                why = f"it has come no nearer for {self._patience.lasts_s:.0f} s"
+            text = f"{route.goal_name.capitalize()} is out of reach: {why}."
+            if route.go_home():
+                events.append(Event(time_s, "safety", f"{text} Going home."))
+                return None
+            surface_m = max(route.mission.limits.min_depth_m or 0.0, 0.0)
+            self._safe_action = SafeAction(situation.dynamics, time_s, surface_m, self._random)
+            action = "Surfacing." if self._safe_action.surfaces else "Slowing down."
+            events.append(Event(time_s, "safety", f"{text} {action}"))
+        return self._safe_action
+
+    def _take(
+        self,
+        action: SafeAction,
+        situation: Situation,
+        in_time: Callable[[], bool],
+        events: list[Event],
+    ) -> tuple[str, Array | None]:
+        was_over = action.is_over
+        wanted_n = action.steer(situation, in_time)
+        if action.is_over and not was_over:
+            events.append(Event(situation.time_s, "safety", "It can do no more: thrust is off."))
+        return (
+            "adrift" if action.is_over else "surfacing" if action.surfaces else "slowing",
+            wanted_n,
+        )
 
     def _observe(
         self, time_s: float, samples: Sequence[NavSample], board: BoardStatus
@@ -116,6 +214,8 @@ class Autopilot:
         monitor = self.monitor
         if board.armed and not self._was_armed:
             monitor.power_restored()
+            self.route.resume()
+            self._is_recovering = False
         if self._last_s is not None:
             monitor.applied(self._last_s, board.applied, board.telemetry)
         self._last_s, self._was_armed = time_s, board.armed
@@ -126,7 +226,9 @@ class Autopilot:
             self._blind_s += 0.2 * (unseen_s - self._blind_s)
         events = monitor.observe(samples[-1], time_s)
         if any(event.topic == "diagnosis" for event in events):
-            self._has_had_fault = True
+            self._has_had_fault = self._is_recovering = True
+            if self._external is not None and self._external_on_leg == self.route.legs:
+                self.route.resume()
             if monitor.power_lost:
                 events.append(
                     Event(time_s, "safety", "Disarming. Check the power, then arm again.")
@@ -159,7 +261,9 @@ class Autopilot:
 
     def _refit(self, time_s: float, events: list[Event]) -> None:
         before = self.helm.name if self._fitted_revision >= 0 else None
-        self.helm.refit(self.monitor.dynamics(), self._has_had_fault)
+        self.helm.refit(self.monitor.dynamics(), self._has_had_fault, self._max_tilt_rad)
+        if self._safe_action:
+            self._safe_action.refit(self.monitor.dynamics())
         self._fitted_revision = self.monitor.revision
         if self.helm.name != before:
             reason = "Underactuated" if self.helm.is_underactuated else "Fully actuated"

@@ -243,7 +243,7 @@ class Estimator:
         change = np.zeros(len(belief.unknowns))
         change[rows] = error[rows]
         if 3 in rows or 5 in rows:  # the error is a chord; a correction is a tangent
-            change[3:6] /= math.sqrt(max(1.0 - change[3:6] @ change[3:6] / 4, 1e-9))
+            change[3:6] /= math.sqrt(max(1.0 - float(change[3:6] @ change[3:6]) / 4, 1e-9))
         self.jumped_m += change[POSITION]
         self._correct(belief, change)
         belief.covariance[rows], belief.covariance[:, rows] = 0.0, 0.0

@@ -100,7 +100,7 @@ def _changes(case: Case, belief: Belief) -> Iterator[Explanation]:
         # half-way through the thruster's lag looks smaller than it is.
         blur = belief.covariance[rows, rows] + (0.1 * (centre - now)) ** 2
         log_prior = (_FURTHER_CHANGE if suspect else _FAULT) + math.log(REGIONS[kind].how_common)
-        spread = np.linalg.cholesky(covariance + np.diag(blur))
+        spread = np.asarray(np.linalg.cholesky(covariance + np.diag(blur)))
         yield Explanation((case.index,), kind, log_prior, rows, centre - now, spread)
 
 

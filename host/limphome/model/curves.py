@@ -1,5 +1,6 @@
 """Thrust curves: the steady force that a command from -1 to +1 gives."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,7 @@ _T200_REVERSE = {
     "a": (0.461, 0.458, 0.427, 0.386, 0.386, 0.313),
     "b": (0.885, 0.883, 0.947, 1.037, 0.926, 0.855),
 }
+_T200_FULL_A = (13.6, 17.0, 20.7, 24.3, 28.2, 32.2)
 T200_NOMINAL_V = 16.0
 
 
@@ -40,12 +42,16 @@ def t200_curve_n(voltage_v: float) -> Array:
             f"the T200 is tabulated from 10 to 20 V, not {voltage_v:g}. Use that range."
         )
 
-    def one_way_n(fit: dict[str, tuple[float, ...]], commands: Array) -> Array:
+    def one_way_n(fit: Mapping[str, Sequence[float]], commands: Array) -> Array:
         dead_band, full_n, a, b = (np.interp(voltage_v, _T200_VOLTS, row) for row in fit.values())
         x = np.maximum(commands - dead_band, 0.0) / (1.0 - dead_band)
         return np.asarray(full_n * x * (a + x * (b + x * (1.0 - a - b))))
 
     return one_way_n(_T200_FORWARD, COMMANDS) - one_way_n(_T200_REVERSE, -COMMANDS)
+
+
+def t200_current_a(voltage_v: float) -> float:
+    return float(np.interp(voltage_v, _T200_VOLTS, _T200_FULL_A))
 
 
 def measured_curve_n(commands: Array, forces_n: Array) -> Array:

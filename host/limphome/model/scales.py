@@ -30,7 +30,7 @@ def top_speeds(dynamics: Dynamics, wrench: Array | None = None) -> Array:
     after_run_up = np.sqrt(2 * _RUN_UP * push / dynamics.mass.diagonal())
     speeds = np.divide(2 * push, damping, out=after_run_up.copy(), where=damping > 0)
     speeds[3:] = np.minimum(speeds, after_run_up)[3:]
-    return speeds
+    return np.asarray(speeds)
 
 
 def top_speed_mps(dynamics: Dynamics) -> float:

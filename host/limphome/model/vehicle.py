@@ -12,6 +12,7 @@ from limphome.files import blaming, find_file, load_toml
 from limphome.model import curves
 from limphome.model.curves import ThrustCurves
 from limphome.model.dynamics import Dynamics
+from limphome.model.power import PowerBudget
 from limphome.model.thrust_table import read_thrust_table
 from limphome.model.vehicle_file import BUILT_IN_CURVES, ThrusterKeys, VehicleFile
 from limphome.model.wiring import Output, ThrusterOutput, Wiring, resolve_wiring
@@ -25,6 +26,7 @@ class Vehicle:
     dynamics: Dynamics
     curves: ThrustCurves
     wiring: Wiring
+    power: PowerBudget
 
     @property
     def name(self) -> str:
@@ -72,7 +74,9 @@ def build_vehicle(file: VehicleFile) -> Vehicle:
     for place, (keys, output) in enumerate(zip(file.thruster, wiring.outputs, strict=True)):
         with blaming(f"thruster[{place + 1}].curve"):
             table_n[place] = _curve_n(keys, output)
-    return Vehicle(file, _dynamics(file, table_n), ThrustCurves(table_n), wiring)
+    return Vehicle(
+        file, _dynamics(file, table_n), ThrustCurves(table_n), wiring, _power(file, table_n)
+    )
 
 
 def _with_tables_read(file: VehicleFile, folder: Path) -> VehicleFile:
@@ -134,6 +138,21 @@ def _measured_curve_n(points: Array, output: Output) -> Array:
     # Load cells often record reverse thrust without its sign.
     reverse_sign = -1.0 if forces_n[commands < 0].sum() > 0 else 1.0
     return curves.measured_curve_n(commands, np.where(commands < 0, reverse_sign, 1.0) * forces_n)
+
+
+def _power(file: VehicleFile, table_n: Array) -> PowerBudget:
+    full_a = np.zeros(len(table_n))
+    for place, keys in enumerate(file.thruster):
+        if keys.max_current_a:
+            full_a[place] = keys.max_current_a
+        elif keys.curve == "t200":
+            full_a[place] = curves.t200_current_a(keys.voltage_v or curves.T200_NOMINAL_V)
+        elif file.current_budget_a:
+            raise InputError(
+                f"thruster[{place + 1}].max_current_a: current_budget_a needs this key. "
+                "Add the current that it draws at full force."
+            )
+    return PowerBudget(file.current_budget_a or np.inf, full_a, table_n[:, 0], table_n[:, -1])
 
 
 def _dynamics(file: VehicleFile, table_n: Array) -> Dynamics:

@@ -126,6 +126,7 @@ class ThrusterKeys(OutputKeys):
     max_forward_n: Positive | None = None
     max_reverse_n: NonNegative | None = None
     voltage_v: Positive | None = None
+    max_current_a: Positive | None = None  # at full force; known for "t200"
     time_constant_s: Annotated[NonNegative, Field(le=10)] = 0.0
 
     @model_validator(mode="after")
@@ -142,6 +143,7 @@ class VehicleFile(FileTable):
     name: Name
     motion: Annotated[Literal["6dof", "planar"], AnyCase] = "6dof"
     gravity_mps2: NonNegative = 9.81
+    current_budget_a: Positive | None = None
     body: BodyKeys
     thruster: Annotated[tuple[ThrusterKeys, ...], Field(min_length=1, max_length=MAX_THRUSTERS)]
     board: BoardKeys = Field(default_factory=BoardKeys)

@@ -30,10 +30,12 @@ class Allocation(NamedTuple):
 
 
 class Allocator:
-    """Steers the given axes. Buoyancy is left to hold any other tilt axis, and is not overpowered."""
+    """Steers the given axes. Buoyancy holds any other tilt axis, and is not overpowered."""
 
-    def __init__(self, dynamics: Dynamics, axes: Sequence[int]) -> None:
-        self.axes = tuple(axes)
+    def __init__(
+        self, dynamics: Dynamics, axes: Sequence[int], max_tilt_rad: float = np.pi
+    ) -> None:
+        self.axes, self._max_tilt_rad = tuple(axes), max_tilt_rad
         self._wrench_per_n = dynamics.wrench_per_n
         self._usable = usable_thrusters(dynamics)
         self._idle_n = idle_force_n(dynamics)
@@ -52,7 +54,7 @@ class Allocator:
         self._offset = fixed_wrench * self._per_unit
 
         passive = [axis for axis in (3, 4) if axis in dynamics.axes and axis not in axes]
-        most_nm = max(dynamics.righting_nm[2], 0.0) * _PASSIVE_TILT_RAD
+        most_nm = max(dynamics.righting_nm[2], 0.0) * min(_PASSIVE_TILT_RAD, 0.4 * max_tilt_rad)
         passive = [axis for axis in passive if gross[axis] > most_nm]
         self._tilting = np.hstack([columns[passive], np.zeros((len(passive), 3))])
         # Idle thrust must stay feasible, even if a stuck thruster alone tilts it too far.
@@ -60,11 +62,14 @@ class Allocator:
         self._lower = np.r_[low_n / self._unit_n, np.zeros(3), -room_nm - fixed_wrench[passive]]
         self._upper = np.r_[high_n / self._unit_n, np.ones(3), room_nm - fixed_wrench[passive]]
 
+    def refitted(self, dynamics: Dynamics) -> "Allocator":
+        return Allocator(dynamics, self.axes, self._max_tilt_rad)
+
     def allocate(self, wrench: ArrayLike) -> Allocation:
         """For a wrench in body axes: three forces in N, then three moments in N m."""
         demand = np.asarray(wrench, dtype=np.float64)
         if demand.shape != (6,) or not np.isfinite(demand).all():
-            raise InputError(f"the demand is {wrench}. Give six finite numbers.")
+            raise InputError(f"the demand is {wrench!r}. Give six finite numbers.")
         hessian, gradient = _least_squares(self._columns, demand * self._per_unit, self._offset)
         solution, _, status, _ = daqp.solve(
             hessian, gradient, self._tilting, self._upper, self._lower
@@ -86,22 +91,25 @@ class Allocator:
         return most
 
 
-def full_allocator(dynamics: Dynamics) -> Allocator | None:
+def full_allocator(dynamics: Dynamics, max_tilt_rad: float = np.pi) -> Allocator | None:
     """One that can push either way on each axis that needs it; None if underactuated."""
     gross = scales.gross_wrench(dynamics).max(axis=0)
     rights_itself = not dynamics.planar and dynamics.righting_nm[2] > 0
     for passive in ((), (4,), (3,), (3, 4)) if rights_itself else ((),):
         axes = [axis for axis in dynamics.axes if axis not in passive]
-        allocator = Allocator(dynamics, axes)
+        allocator = Allocator(dynamics, axes, max_tilt_rad)
         weakest = allocator.pure_wrench().min(axis=0)
         if (weakest[axes] > _LEAST_USEFUL_SHARE * gross[axes]).all():
             return allocator
     return None
 
 
-def best_allocator(dynamics: Dynamics) -> Allocator:
+def best_allocator(dynamics: Dynamics, max_tilt_rad: float = np.pi) -> Allocator:
     """For an underactuated vehicle this steers position alone, and lets the heading go."""
-    return full_allocator(dynamics) or Allocator(dynamics, [a for a in dynamics.axes if a < 3])
+    position_axes = [axis for axis in dynamics.axes if axis < 3]
+    return full_allocator(dynamics, max_tilt_rad) or Allocator(
+        dynamics, position_axes, max_tilt_rad
+    )
 
 
 @compiled

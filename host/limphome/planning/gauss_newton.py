@@ -97,7 +97,7 @@ def _damped_steps(
                 differences[rows, at] = residuals[row, first + 1 + at] - centre
                 moves += abs(differences[rows, at])
             differences[rows, size] = centre
-            rows += 0.0 < moves < 1e15  # leaves out rows that are constant, or that diverged
+            rows += int(0.0 < moves < 1e15)  # leaves out rows that are constant, or that diverged
         _lower_products(differences, rows, size + 1, products)
 
         per_nudge[size] = 1.0

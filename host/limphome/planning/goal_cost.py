@@ -7,14 +7,15 @@ import numpy as np
 
 from limphome.arrays import Array, Array32, Indices
 from limphome.compiled import inlined
-from limphome.lanes import Real, below, load, store
+from limphome.lanes import Real, load, spread, store
 from limphome.model.equations import Motion, add3, down_in_body, forward_in_ned, ground_velocity_ned
+from limphome.planning.pilot import NO_WALLS
 from limphome.planning.rollouts import HIGH_N, LOW_N, Flight
 
 # Columns of GoalCost.weights. Each multiplies a residual, so it enters the cost squared.
-PLACE, SPEED, SPIN, TILT, HEADING, OVERSPEED, EFFORT = range(7)
-WEIGHT_COUNT = 7
-_STATE_ROWS = 15
+PLACE, SPEED, SPIN, TILT, HEADING, OVERSPEED, EFFORT, TRESPASS, OVERTILT = range(9)
+WEIGHT_COUNT = 9
+_STATE_ROWS = 17
 NEAR_RAD = 0.05  # to heading what `near_m` is to position
 
 
@@ -33,6 +34,8 @@ class GoalCost(NamedTuple):
     near_m: float
     near_mps: float  # likewise for speed
     speed_limit_mps: float
+    least_upright: float  # the cosine of the largest tilt allowed
+    walls: Array32  # as in Situation, seen from the origin
     thruster_count: int
 
     def residual_count(self) -> int:
@@ -69,8 +72,14 @@ class GoalCost(NamedTuple):
         store(residuals, row + 12, turn * chord[0])
         store(residuals, row + 13, turn * chord[1])
         speed = math.sqrt(speed_squared)
-        excess = below(self.speed_limit_mps, speed) * (speed - self.speed_limit_mps)
-        store(residuals, row + 14, weights[OVERSPEED] * excess)
+        store(residuals, row + 14, weights[OVERSPEED] * max(speed - self.speed_limit_mps, 0.0))
+        store(residuals, row + 15, weights[OVERTILT] * max(self.least_upright - down[2], 0.0))
+        beyond = spread(0.0)
+        for at in range(len(self.walls)):
+            wall = self.walls[at]
+            room = wall[3] + wall[0] * position[0] + wall[1] * position[1] + wall[2] * position[2]
+            beyond += max(-room, 0.0)
+        store(residuals, row + 16, weights[TRESPASS] * beyond)
         table = flight.thrusters.table
         for at in range(self.thruster_count):
             per_n = weights[EFFORT] / max(table[at, HIGH_N], -table[at, LOW_N])
@@ -88,6 +97,8 @@ def goal_cost(
     near_m: float = 1e6,
     near_mps: float = 1e6,
     speed_limit_mps: float = 1e6,
+    max_tilt_rad: float = math.pi,
+    walls: Array = NO_WALLS,
 ) -> GoalCost:
     sample_of_step = np.full(len(flight.step_s), -1)
     sample_of_step[sampled_steps] = np.arange(len(sampled_steps))
@@ -98,6 +109,8 @@ def goal_cost(
         np.array([math.cos(heading_rad), math.sin(heading_rad)], np.float32),
         float(near_m),
         float(near_mps),
-        float(speed_limit_mps),
+        float(min(speed_limit_mps, 1e6)),
+        math.cos(max_tilt_rad),
+        walls.astype(np.float32),
         len(flight.thrusters.table),
     )

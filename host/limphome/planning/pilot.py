@@ -1,13 +1,16 @@
 """What a pilot is told each control cycle, and what it answers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
+
+import numpy as np
 
 from limphome.arrays import Array
 from limphome.model.dynamics import Dynamics
 
 CYCLE_S = 0.05
+NO_WALLS = np.empty((0, 4))
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +21,7 @@ class Target:
     heading_rad: float | None  # None leaves it free
     cruise_speed_mps: float
     arrival_speed_mps: float = 0.0
+    only_slows: bool = False  # then it does not matter where the vehicle comes to rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,9 @@ class Situation:
     force_n: Array  # what each thruster gives now, lag included
     target: Target
     blind_s: float = 0.1  # navigation's period plus its delay
+    # Boundaries nearby. A row is the unit normal into allowed space, then the room left in metres.
+    walls: Array = field(default_factory=lambda: NO_WALLS)
+    max_tilt_rad: float = np.pi
 
 
 class Pilot(Protocol):

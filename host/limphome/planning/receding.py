@@ -114,6 +114,8 @@ class RecedingPilot:
             near_m=_NEAR_M,
             near_mps=_NEAR_M / self._drift_s,
             speed_limit_mps=target.cruise_speed_mps,
+            max_tilt_rad=min(0.7 * situation.max_tilt_rad, math.pi),
+            walls=situation.walls,
         )
         return Problem(flight, self._policy, cost)
 
@@ -128,6 +130,7 @@ class RecedingPilot:
         each[costs.HEADING] = 0.0 if target.heading_rad is None else 10.0
         each[costs.OVERSPEED] = 60.0 / speed_mps
         each[costs.EFFORT] = 0.3
+        each[[costs.TRESPASS, costs.OVERTILT]] = 100.0, 200.0
         weights = np.outer(self._sample_weight, each)
         # Position comes first: no heading is worth staying away from the goal for.
         weights[:, costs.HEADING] /= math.sqrt(1.0 + (distance_m / (1.4 * _NEAR_M)) ** 4)
@@ -136,6 +139,7 @@ class RecedingPilot:
         weights[-1, [costs.PLACE, costs.HEADING]] = 0.6 * place, 0.6 * heading
         weights[-1, costs.SPEED] = place * self._drift_s
         weights[-1, costs.SPIN] = 10.0 * min(0.25 * self.horizon_s, self._coast_s[5])
+        weights[:, costs.PLACE] *= not target.only_slows
         return weights
 
     def _search(self, problem: Problem, starts: Array32, in_time: Callable[[], bool]) -> Search:

@@ -11,7 +11,7 @@ from limphome.planning.rollouts import HIGH_N, LOW_N, Flight
 
 
 class SplinePolicy(NamedTuple):
-    """Parameters are (knots, thrusters), flattened; -1 and +1 are the ends of a thruster's range."""
+    """Parameters are (knots, thrusters), flattened; ±1 are the ends of a thruster's range."""
 
     knot_before: Indices  # for each step
     share_of_next: Array32

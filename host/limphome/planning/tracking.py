@@ -64,7 +64,7 @@ class TrackingPilot:
             ranges_n = np.concatenate((dynamics.force_low_n, dynamics.force_high_n))
             if np.abs(ranges_n - self._ranges_n).max() > self._range_tolerance_n:
                 self._allocator, self._ranges_n = (
-                    Allocator(dynamics, self._allocator.axes),
+                    self._allocator.refitted(dynamics),
                     ranges_n,
                 )
         return self._allocator.allocate(wrench).force_n
@@ -74,7 +74,13 @@ class TrackingPilot:
         self._goal[:3] = target.position_ned_m
         cruise_mps = min(target.cruise_speed_mps, self._safe_speed_mps(situation.blind_s))
         self._goal[3:] = self._heading(situation), cruise_mps, target.arrival_speed_mps
-        return _wrench(situation.dynamics.general_body(), situation.state, self._goal, self._gains)
+        return _wrench(
+            situation.dynamics.general_body(),
+            situation.state,
+            self._goal,
+            self._gains,
+            situation.walls,
+        )
 
     def _safe_speed_mps(self, blind_s: float) -> float:
         """A hull that turns broadside faster than navigation can tell must go more slowly."""
@@ -113,13 +119,20 @@ def _closing_velocity(
 
 
 @compiled
-def _wrench(body: eq.GeneralBody, state: Array, goal: Array, gains: Array) -> Array:
+def _wrench(body: eq.GeneralBody, state: Array, goal: Array, gains: Array, walls: Array) -> Array:
     position, attitude, velocity = read_motion(state)
     heading_rad, cruise_mps, arrival_mps = goal[3], goal[4], goal[5]
     offset = eq.add3(eq.triple_at(goal, 0), -1.0, position)
     if gains[_BANDWIDTH, 2] == 0.0:
         offset = offset[0], offset[1], 0.0
     closing = _closing_velocity(eq.to_body(attitude, offset), gains, 0, cruise_mps, arrival_mps)
+    for at in range(2 * len(walls) - 1, -1, -1):  # twice over, and the nearest last
+        inward = eq.to_body(attitude, eq.triple_at(walls[at % len(walls)], 0))
+        room = eq.add3((0.0, 0.0, 0.0), -walls[at % len(walls), 3], inward)
+        allowed = _closing_velocity(room, gains, 0, cruise_mps, 0.0)
+        spare = eq.add3(closing, -1.0, allowed)
+        spare_mps = spare[0] * inward[0] + spare[1] * inward[1] + spare[2] * inward[2]
+        closing = eq.add3(closing, max(-spare_mps, 0.0), inward)
     current = eq.to_body(attitude, eq.triple_at(body.values, eq.CURRENT_NED))
     level = math.cos(0.5 * heading_rad), 0.0, 0.0, math.sin(0.5 * heading_rad)
     turn = eq.multiply(eq.conjugate(attitude), level)

@@ -1,0 +1,82 @@
+"""Giving up: noticing that a goal is out of reach, and what is done then."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.model import scales
+from limphome.model.dynamics import Dynamics
+from limphome.model.state import ANGULAR, LINEAR, POSITION, over_ground
+from limphome.planning.allocation import Allocator, full_allocator
+from limphome.planning.pilot import Pilot, Situation, Target
+from limphome.planning.receding import RecedingPilot
+from limphome.planning.rollouts import usable_thrusters
+from limphome.planning.tracking import TrackingPilot
+
+_LEAST_PATIENCE_S, _MOST_PATIENCE_S = 60.0, 180.0
+_AT_SURFACE_M = 0.3
+
+
+class Patience:
+    """Runs out when a figure that should fall has not done so for a while."""
+
+    def __init__(self, dynamics: Dynamics, time_s: float, step: float) -> None:
+        turning_s = scales.travel_time_s(dynamics, np.array([1.0, 0.0, 0.0]))
+        self.lasts_s = min(max(2.5 * turning_s, _LEAST_PATIENCE_S), _MOST_PATIENCE_S)
+        self._step, self._best, self._since_s = step, math.inf, time_s
+
+    def has_run_out(self, time_s: float, figure: float, good_enough: float) -> bool:
+        if figure < self._best - self._step or figure <= good_enough:
+            self._best, self._since_s = figure, time_s
+        return time_s - self._since_s > self.lasts_s
+
+
+class SafeAction:
+    """A submersible surfaces and stays there; a boat or a free-flyer slows as far as it can.
+
+    Either ends with thrust off once it stops making headway.
+    """
+
+    def __init__(
+        self, dynamics: Dynamics, time_s: float, surface_m: float, random: np.random.Generator
+    ) -> None:
+        self.surfaces = dynamics.in_fluid and not dynamics.planar
+        self._surface_m = surface_m
+        self._patience = Patience(dynamics, time_s, 0.1 if self.surfaces else 0.01)
+        self._random = random
+        self._stop = Target(np.zeros(3), None, math.inf, only_slows=True)
+        self.is_over = False
+        self.refit(dynamics)
+
+    def refit(self, dynamics: Dynamics) -> None:
+        self._pilot: Pilot
+        if self.surfaces:
+            # Heave, with as much of the attitude as can be held along with it.
+            choices = (Allocator(dynamics, axes) for axes in ((2, 3, 4), (2, 3), (2, 4), (2,)))
+            climbing = max(choices, key=lambda each: each.pure_wrench()[0, 2] > 0)
+            self._pilot = TrackingPilot(dynamics, climbing)
+        elif allocator := full_allocator(dynamics):
+            self._pilot = TrackingPilot(dynamics, allocator)
+        else:
+            self._pilot = RecedingPilot(dynamics, self._random)
+        self.is_over |= not len(usable_thrusters(dynamics))
+
+    def steer(self, situation: Situation, in_time: Callable[[], bool]) -> Array | None:
+        """None once there is nothing more to be gained."""
+        state, goal_m = situation.state, situation.state[POSITION].copy()
+        if self.surfaces:
+            goal_m[2] = min(self._surface_m + _AT_SURFACE_M / 2, goal_m[2] + 0.01)
+            target = Target(goal_m, None, situation.target.cruise_speed_mps)
+            figure, good_enough = float(state[2]), self._surface_m + _AT_SURFACE_M
+        else:
+            self._stop.position_ned_m[:] = goal_m
+            ground = over_ground(state, situation.dynamics.current_ned_mps)
+            target, good_enough = self._stop, -math.inf
+            figure = float(np.linalg.norm(ground[LINEAR]) + 0.1 * np.linalg.norm(ground[ANGULAR]))
+        self.is_over |= self._patience.has_run_out(situation.time_s, figure, good_enough)
+        return (
+            None if self.is_over else self._pilot.steer(replace(situation, target=target), in_time)
+        )
