@@ -73,7 +73,7 @@ def build_vehicle(file: VehicleFile) -> Vehicle:
     table_n = np.empty((len(file.thruster), len(curves.COMMANDS)))
     for place, (keys, output) in enumerate(zip(file.thruster, wiring.outputs, strict=True)):
         with blaming(f"thruster[{place + 1}].curve"):
-            table_n[place] = _curve_n(keys, output)
+            table_n[place] = _curve_n(keys, output) * np.where(curves.COMMANDS > 0, *keys.gain)
     return Vehicle(
         file, _dynamics(file, table_n), ThrustCurves(table_n), wiring, _power(file, table_n)
     )

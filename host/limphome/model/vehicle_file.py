@@ -125,6 +125,8 @@ class ThrusterKeys(OutputKeys):
     curve_points: Annotated[tuple[tuple[Positive, Number], ...], Field(min_length=2)] | None = None
     max_forward_n: Positive | None = None
     max_reverse_n: NonNegative | None = None
+    # The share of its curve's force that it gives, forward and in reverse; `identify` fits it.
+    gain: Annotated[tuple[Positive, ...], Field(min_length=2, max_length=2)] = (1.0, 1.0)
     voltage_v: Positive | None = None
     max_current_a: Positive | None = None  # at full force; known for "t200"
     time_constant_s: Annotated[NonNegative, Field(le=10)] = 0.0
