@@ -1,11 +1,21 @@
 """The thruster board's loop: frames in, the guard's verdict, outputs, one short reply."""
 
+from limphome_fw.console import padded
 from limphome_fw.guard import Guard
 from limphome_fw.hardware import Maintenance
 from limphome_fw.outputs import IDLE_US, Outputs
 from limphome_fw.telemetry import Telemetry
 from limphome_wire import messages
-from limphome_wire.frames import FrameReader, decode, encode
+from limphome_wire.frames import (
+    SESSION_AT,
+    TIME_AT,
+    FrameReader,
+    decode,
+    encode,
+    encode_into,
+    frame_size,
+    read_24,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +38,8 @@ class Board:
         self._ticks_us = hardware.time.ticks_us
         self._ticks_diff = hardware.time.ticks_diff
         self._reader = FrameReader(messages.host_frames(len(config["outputs"])))
+        self._status_words = [0] * (1 + len(config["outputs"]))
+        self._status = padded(bytes(frame_size(len(self._status_words))))
         bitten = machine.reset_cause() == machine.WDT_RESET
         self._guard = Guard(
             messages.REASON_WATCHDOG if bitten else messages.REASON_BOOT, hardware.random_bits(24)
@@ -71,11 +83,12 @@ class Board:
         kind = time_ms = None
         if data:
             for frame in self._reader.feed(data):
-                kind, session, time_ms, words = decode(frame)
+                kind = frame[0]
+                time_ms = read_24(frame, TIME_AT)
                 if kind != messages.SETPOINT:
-                    self._obey(kind, session, time_ms, words)
-                elif guard.admit(session, time_ms):
-                    self._outputs.apply(words)
+                    self._obey(*decode(frame))
+                elif guard.admit(read_24(frame, SESSION_AT), time_ms):
+                    self._outputs.apply(frame)
                     self._live = True
         if self._live and not guard.armed:
             self._outputs.stop()
@@ -140,14 +153,15 @@ class Board:
             )
             self._console.write(encode(messages.IDENTITY, guard.session, time_ms, words))
             return
-        state = (
+        self._status_words[0] = (
             guard.reason
             + guard.armed * messages.FLAG_ARMED
             + guard.offered * messages.FLAG_OFFERED
             + guard.killed * messages.FLAG_KILLED
         )
-        reply = encode(messages.STATUS, guard.session, time_ms, [state] + self._outputs.words())
+        self._outputs.report(self._status_words)
+        encode_into(self._status, messages.STATUS, guard.session, time_ms, self._status_words)
+        self._console.write(self._status)
         if self._telemetry:
             for words in self._telemetry.take():
-                reply += encode(messages.TELEMETRY, guard.session, time_ms, words)
-        self._console.write(reply)
+                self._console.write(encode(messages.TELEMETRY, guard.session, time_ms, words))

@@ -13,14 +13,19 @@ READ_BYTES = 64
 WRITE_BYTES = 32
 
 
+def padded(data: "bytes | bytearray") -> bytearray:
+    return bytearray(data + b"~" * (-len(data) % WRITE_BYTES))
+
+
 class Console:
     def __init__(self, source: "Any", sink: "Any") -> None:
         self._read_into = source.readinto
         self._write = sink.write
         self._readable = _poller(source, select.POLLIN)
         self._writable = _poller(sink, select.POLLOUT)
-        self._buffer = memoryview(bytearray(READ_BYTES))
-        self._slots = [self._buffer[at : at + 1] for at in range(READ_BYTES)]
+        buffer = memoryview(bytearray(READ_BYTES))
+        self._slots = [buffer[at : at + 1] for at in range(READ_BYTES)]
+        self._filled = [buffer[:count] for count in range(READ_BYTES + 1)]
 
     def wait(self, timeout_ms: int) -> None:
         """Return as soon as there is something to read."""
@@ -38,15 +43,15 @@ class Console:
             else:
                 break
             count += 1
-        return self._buffer[:count]
+        return self._filled[count]
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: "bytes | bytearray") -> None:
         """Send what there is room for, and drop the rest."""
-        data += b"~" * (-len(data) % WRITE_BYTES)
-        for at in range(0, len(data), WRITE_BYTES):
-            if not any(self._writable(0)):
-                return
-            self._write(data[at : at + WRITE_BYTES])
+        if len(data) != WRITE_BYTES:
+            for at in range(0, len(data), WRITE_BYTES):
+                self.write(padded(data[at : at + WRITE_BYTES]))
+        elif any(self._writable(0)):
+            self._write(data)
 
 
 def _poller(stream: "Any", event: int) -> "Any":

@@ -68,6 +68,6 @@ class Guard:
         left_us = self.left_us + gap_ms * _US_PER_HOST_MS
         if left_us < LEASE_US - MAX_DELAY_US:
             return False
-        self.left_us = min(left_us, LEASE_US)
+        self.left_us = left_us if left_us < LEASE_US else LEASE_US
         self._host_ms = host_ms
         return True

@@ -4,10 +4,12 @@ Values are whole numbers from -FULL_SCALE to FULL_SCALE, positive along the thru
 """
 
 from limphome_fw.pio import DSHOT_CYCLES_PER_BIT, dshot_program
+from limphome_wire.frames import WORD_BIAS, WORDS_AT
 from limphome_wire.messages import FULL_SCALE, NEUTRAL_WORD
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from limphome_fw.hardware import Hardware
@@ -178,6 +180,7 @@ class Outputs:
     def __init__(self, hardware: "Hardware", specs: "list[dict[str, Any]]") -> None:
         self.dshots: dict[int, DShot] = {}
         self._all: list[Output] = []
+        self._limits: list[tuple[Callable[[int], None], int, int]] = []
         program = None
         for place, spec in enumerate(specs):
             output: Output
@@ -188,20 +191,21 @@ class Outputs:
             else:
                 program = program or dshot_program(hardware.rp2)
                 output = self.dshots[place] = DShot(hardware, len(self.dshots), program, spec)
-            self._all.append(Slewed(output, spec["slew_per_s"]) if spec["slew_per_s"] else output)
-        self._limits = [
-            (output.set, -FULL_SCALE if specs[place]["reversible"] else 0)
-            for place, output in enumerate(self._all)
-        ]
+            if spec["slew_per_s"]:
+                output = Slewed(output, spec["slew_per_s"])
+            self._all.append(output)
+            lowest = -FULL_SCALE if spec["reversible"] else 0
+            self._limits.append((output.set, WORDS_AT + 2 * place, lowest))
         self._timed = [output for output in self._all if output.timed]
         self._due_us = self._waited_us = 0
 
-    def apply(self, words: "list[int]") -> None:
-        place = 0
-        for set_value, lowest in self._limits:
-            value = words[place] - NEUTRAL_WORD
-            place += 1  # noqa: SIM113 (enumerate would allocate)
-            set_value(lowest if value < lowest else FULL_SCALE if value > FULL_SCALE else value)
+    def apply(self, setpoint: bytes) -> None:
+        """Straight from the frame's digits: this loop is much of a command's latency."""
+        bias = WORD_BIAS + NEUTRAL_WORD
+        highest = FULL_SCALE
+        for set_value, at, lowest in self._limits:
+            value = (setpoint[at] << 6) + setpoint[at + 1] - bias
+            set_value(lowest if value < lowest else highest if value > highest else value)
         self._due_us = 0
 
     def stop(self) -> None:
@@ -218,5 +222,10 @@ class Outputs:
             self._waited_us = 0
         return self._due_us - self._waited_us
 
-    def words(self) -> "list[int]":
-        return [NEUTRAL_WORD + output.value for output in self._all]
+    def report(self, status_words: "list[int]") -> None:
+        """Put what is on each pin after the first word."""
+        neutral = NEUTRAL_WORD
+        place = 0
+        for output in self._all:
+            place += 1  # noqa: SIM113 (enumerate would allocate)
+            status_words[place] = neutral + output.value

@@ -13,12 +13,15 @@ from limphome_fw.hardware import Hardware, Maintenance
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
     from limphome_fw.board import Board
     from limphome_fw.probe import Probe
 
 CONFIG_FILE = "limphome.json"
-_SLEEP_ABOVE_US = 20_000  # a wait can overrun by a whole tick of the port's scheduler
-_COLLECT_AFTER_BYTES = 32_000  # a little garbage at a time keeps each pause short
+_SLACK_US = 15_000  # room for a garbage collection, or a wait that overruns by a scheduler's tick
+_COLLECT_EVERY_MS = 500
 
 
 def _build(console: Console) -> "Board | Probe":
@@ -35,6 +38,20 @@ def _build(console: Console) -> "Board | Probe":
     return Board(hardware, config)
 
 
+def _run(step: "Callable[[], int]", console: Console, clock: "Any") -> None:
+    """Collect garbage when nothing is due, so that it does not hold a valve open."""
+    gc.collect()
+    collected_ms = clock.ticks_ms()
+    while True:
+        if step() < _SLACK_US:
+            continue
+        if 0 <= clock.ticks_diff(clock.ticks_ms(), collected_ms) < _COLLECT_EVERY_MS:
+            console.wait(1)
+        else:
+            gc.collect()
+            collected_ms = clock.ticks_ms()
+
+
 def start() -> None:
     """Run until a reset. Returns to the prompt only for maintenance, with outputs neutral.
 
@@ -42,12 +59,8 @@ def start() -> None:
     """
     console = Console(sys.stdin.buffer, sys.stdout.buffer)
     step = _build(console).step
-    gc.collect()
-    gc.threshold(_COLLECT_AFTER_BYTES)  # type: ignore[attr-defined]
     try:
-        while True:
-            if step() > _SLEEP_ABOVE_US:
-                console.wait(1)
+        _run(step, console, time)
     except Maintenance:
         return
     except BaseException:  # even going neutral failed

@@ -34,6 +34,7 @@ def boot_image(wiring: Wiring | None, base_image: Path) -> EmulatedPico:
 
 def wait_for_firmware(pico: EmulatedPico) -> None:
     pico.run_until(lambda: pico.usb_connections)
+    pico.run(0.02)  # for the port to open
     pico.write(encode(HELLO, 0, 0, []))
     pico.run_until(lambda: pico.received)
     pico.run(0.005)

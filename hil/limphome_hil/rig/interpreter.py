@@ -32,9 +32,8 @@ def find_micropython(notify: Callable[[str], None]) -> Path:
     prefix = platformdirs.user_cache_path("limphome") / "micropython"
     program = prefix / "bin" / "micropython"
     if not program.exists():
-        notify(f"Installing MicroPython from conda-forge into {prefix}. This happens once.")
         try:
-            _install(prefix)
+            _install(prefix, notify)
         except ImportError:
             raise NoMicroPythonError(
                 "MicroPython is not on PATH. Put it there, or install limphome[bench] to fetch it."
@@ -61,9 +60,11 @@ def _is_usable(program: str) -> bool:
     return tuple(map(int, re.findall(r"\d+", said.stdout)[:2])) >= OLDEST_VERSION
 
 
-def _install(prefix: Path) -> None:
+def _install(prefix: Path, notify: Callable[[str], None]) -> None:
     """Beside its place, then renamed: neither an interruption nor a second bench can spoil it."""
     import rattler
+
+    notify(f"Installing MicroPython from conda-forge into {prefix}. This happens once.")
 
     async def fetch(folder: Path) -> None:
         records = await rattler.solve(

@@ -2,12 +2,18 @@
 
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from limphome.errors import LimphomeError
 
 _BOOT_LIMIT_S = 5.0
+
+
+def _raise_uart_interrupt(uart: Any) -> None:
+    """rp2040py never lets a UART's transmit interrupt clear, which would hang MicroPython."""
+    uart.rp2040.set_interrupt(uart.irq, bool(uart._interrupt_status & uart._interrupt_mask))
 
 
 class EmulatedPico:
@@ -28,6 +34,9 @@ class EmulatedPico:
         self._device.cdc.on_device_connected = self._connected
         self._stock_read: Any = self.mcu.usb_ctrl.on_endpoint_read
         self.mcu.usb_ctrl.on_endpoint_read = self._chip_reads
+        uart: Any
+        for uart in self.mcu.uart:
+            uart.check_interrupts = partial(_raise_uart_interrupt, uart)
         self._pause = self.clock.create_alarm(self._device.simulator.stop)
         self.mcu.core.pc = 0x10000000
 

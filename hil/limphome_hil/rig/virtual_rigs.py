@@ -70,7 +70,10 @@ class MemoryConsole:
 
     def __init__(self, mail: MailboxPort) -> None:
         self.waiting = b""
-        self.write = mail.to_host.put
+        self._send = mail.to_host.put
+
+    def write(self, data: bytes | bytearray) -> None:
+        self._send(bytes(data))
 
     def wait(self, timeout_ms: int) -> None:
         pass
@@ -114,8 +117,17 @@ class InProcessRig(VirtualRig):
 class MicroPythonRig(VirtualRig):
     board = "micropython-unix"
 
-    def __init__(self, wiring: Wiring, realtime: bool, seed: int, micropython: Path) -> None:
+    def __init__(
+        self,
+        wiring: Wiring,
+        realtime: bool,
+        seed: int,
+        micropython: Path,
+        architecture: str | None = None,
+    ) -> None:
+        """An `architecture` such as "x64" compiles to machine code what a Pico runs as such."""
         super().__init__(wiring, realtime)
+        self._files = firmware_files(self._config, architecture) | _virtual_chip_files()
         self._written = self._read = 0
         with ExitStack() as self._cleanup:
             self._start(micropython, seed)
@@ -127,7 +139,7 @@ class MicroPythonRig(VirtualRig):
 
     def _start(self, micropython: Path, seed: int) -> None:
         folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="limphome-")))
-        write_files(firmware_files(self._config) | _virtual_chip_files(), folder)
+        write_files(self._files, folder)
         self._errors = folder / "errors.txt"
         with ExitStack() as given_away:
             board_end, host_end = _open_raw_pty(given_away, self._cleanup)
@@ -135,7 +147,7 @@ class MicroPythonRig(VirtualRig):
             self._serial = SerialPort(os.ttyname(host_end))
             self._cleanup.callback(self._serial.close)
             program = f"from virtual.serve import serve; serve({line_end}, {seed}, {self.realtime})"
-            process = subprocess.Popen(
+            self._process = subprocess.Popen(
                 [micropython, "-X", f"heapsize={HEAP_BYTES}", "-c", program],
                 stdin=board_end,
                 stdout=board_end,
@@ -145,8 +157,8 @@ class MicroPythonRig(VirtualRig):
                 env=os.environ | {"MICROPYPATH": str(folder)},
                 start_new_session=True,  # Ctrl-C is for the bench, which then closes this
             )
-            self._cleanup.callback(process.wait)
-            self._cleanup.callback(process.kill)
+            self._cleanup.callback(self._process.wait)
+            self._cleanup.callback(self._process.kill)
 
     def _port(self) -> Port:
         return self._serial if self.realtime else self._mail

@@ -76,7 +76,8 @@ def write_image(wiring: Wiring | None, base_path: Path, out_path: Path) -> Flash
         raise InputError(f"{out_path}: this is the MicroPython image. Give --out another name.")
     if out_path.suffix.lower() != ".uf2":
         raise InputError(f"{out_path}: a Pico takes only .uf2 files. End the name with .uf2.")
-    image = build_image(base, bundle.firmware_files(config))
+    architecture = bundle.native_architecture(base.model, base.version)
+    image = build_image(base, bundle.firmware_files(config, architecture))
     try:
         out_path.write_bytes(image)
     except OSError as error:
@@ -108,7 +109,8 @@ def flash_board(
             _mpremote(port.device, "reset")  # back to what it ran before
             raise
         notify(f"Installing on a {model} with MicroPython {version[0]}.{version[1]}.")
-        _install(port.device, bundle.firmware_files(config), notify)
+        architecture = bundle.native_architecture(model, version)
+        _install(port.device, bundle.firmware_files(config, architecture), notify)
         notify("Waiting for it to restart.")
         _verify(port, (messages.PROTOCOL, role, config["digest"], bundle.build_digest()))
         return _flashed(port.device, model, wiring, config)
