@@ -115,8 +115,11 @@ def _workbook_rows(path: Path) -> list[tuple[str, list[list[str]]]]:
     try:
         if path.stat().st_size > MAX_WORKBOOK_BYTES:
             raise InputError(f"{path}: over {MAX_WORKBOOK_BYTES / 1e6:g} MB. Save it as CSV.")
-        book = CalamineWorkbook.from_path(path, load_merged_cells=False)  # type: ignore[call-arg]
-        tables = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+        book = CalamineWorkbook.from_path(path)
+        tables = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            for name in book.sheet_names
+        }
     except (CalamineError, OSError) as error:
         raise InputError(f"{path}: cannot be read ({error}). Check the path and format.") from None
     return [(name, [list(map(str, row)) for row in rows]) for name, rows in tables.items()]

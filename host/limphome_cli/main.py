@@ -7,6 +7,7 @@ import typer
 
 from limphome.errors import InputError, LimphomeError
 from limphome_cli.bench import bench, demo
+from limphome_cli.campaign import campaign
 from limphome_cli.flash import flash
 from limphome_cli.plan import plan
 from limphome_cli.report import report
@@ -26,6 +27,7 @@ for _command in (
     bench,
     plan,
     simulate,
+    campaign,
     train,
     report,
     flash,

@@ -1,5 +1,6 @@
 """Chooses who steers: the ordinary controller, a search, or a saved controller."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -60,4 +61,5 @@ class Helm:
         wrench = self.tracking.wrench(situation)
         if probe_wrench is not None:
             wrench -= probe_wrench
-        return self.tracking.allocate(situation.dynamics, np.nan_to_num(wrench, posinf=0, neginf=0))
+        is_sound = math.isfinite(wrench.sum())
+        return self.tracking.allocate(situation.dynamics, wrench if is_sound else np.zeros(6))

@@ -17,6 +17,8 @@ from limphome.model.vehicle import Vehicle
 
 LONGEST_GAP_S = 2.0  # between samples, for evidence to carry over
 _WORTH_SCORING = 13.0  # χ²; below it no explanation could win
+# The linear model is right to about a tenth of the signal, so no signal counts as clearer than this.
+_CLEAREST = 150.0
 _KEPT_SAMPLES = 400
 _OLDEST_ONSET_S = 8.0
 _EXPLANATIONS_LAST_S = 0.5
@@ -31,6 +33,7 @@ class Detector:
         self._evidence = Evidence(len(self.estimator.prior.mean))
         self._samples: deque[NavSample] = deque(maxlen=_KEPT_SAMPLES)
         self._sample_count = 0
+        self._trust = 1.0
         self._keep_slot: int | None = None
         self._explained: tuple[float, list[Explanation], Jumps] | None = None
 
@@ -44,12 +47,14 @@ class Detector:
             self._evidence.open(before, self._sample_count, self._keep_slot)
         self._samples.append(sample)
         self._sample_count += 1
-        self._keep_slot = None
-        update = self.estimator.update(sample)
+        is_stirred, self._keep_slot = self._trust < 1.0, None
+        update = self.estimator.update(sample, trusting=is_stirred)
         if update is None or elapsed_s > LONGEST_GAP_S:
             self.start_afresh()
             return []
-        if self._evidence.absorb(update, elapsed_s) < _WORTH_SCORING and not stalled:
+        chi_square = self._evidence.absorb(update, elapsed_s)
+        self._trust = min(1.0, _CLEAREST / (chi_square + 1e-9))
+        if chi_square < _WORTH_SCORING and not stalled:
             return []
         suspects = self._rank(cases, stalled)
         if self.age_s(suspects[0]) < _OLDEST_ONSET_S:
@@ -60,6 +65,7 @@ class Detector:
         """Drop the evidence, as the filter has been told something that it does not allow for."""
         self._evidence.clear()
         self._explained = self._keep_slot = None
+        self._trust = 1.0
 
     def belief_before(self, suspect: Suspect) -> Belief:
         onset = self._evidence.onsets[suspect.slot]
@@ -84,6 +90,23 @@ class Detector:
             self.estimator.update(sample, trusting=True)
         self.start_afresh()
 
+    def likeliest_kind(self, case: Case) -> str:
+        """Of a change that has just been seen. Its lag hides part of it, for a moment."""
+        assert self._explained is not None
+        assert self.estimator.belief is not None
+        own = [each for each in self._explained[1] if each.thrusters == (case.index,)]
+        jumps, log_odds = pack(own), []
+        for slot, onset in enumerate(self._evidence.onsets):
+            if onset is not None:
+                lags = (self.estimator.belief.time_s - onset.belief.time_s + 1e-6) / (
+                    self._dynamics.lag_s[case.index] + 1e-6
+                )
+                shown = 1.0 + math.expm1(-lags) / lags
+                partial = jumps._replace(mean=shown * jumps.mean, spread=shown * jumps.spread)
+                log_odds.append(self._evidence.log_odds(partial, self._trust)[:, slot])
+        totals = np.logaddexp.reduce(log_odds) + [each.log_prior for each in own]
+        return own[int(totals.argmax())].kind
+
     def _rank(self, cases: Sequence[Case], stalled: Sequence[int]) -> list[Suspect]:
         onsets = [onset for onset in self._evidence.onsets if onset is not None]
         now_s = self._samples[-1].time_s
@@ -100,6 +123,6 @@ class Detector:
             * (each.kind in _SILENCING_KINDS)
             for each in found
         ]
-        log_odds = self._evidence.log_odds(jumps) + np.array(log_priors)[:, None]
+        log_odds = self._evidence.log_odds(jumps, self._trust) + np.array(log_priors)[:, None]
         log_odds[:, [onset is None for onset in self._evidence.onsets]] = -np.inf
         return rank(found, log_odds)

@@ -14,6 +14,7 @@ from scipy.linalg import lapack
 from limphome.arrays import Array, Indices
 from limphome.health import gate
 from limphome.health import prediction as at
+from limphome.health.curvature import curvature_drift
 from limphome.health.navigation import NavSample
 from limphome.health.prediction import MOTION_SIZE, History, Nominal
 from limphome.health.prior import prior_of
@@ -154,9 +155,11 @@ class Estimator:
         covariance[:MOTION_SIZE], covariance[:, :MOTION_SIZE] = moved, moved.T
         block = moved @ sensitivity.T + noise
         covariance[:MOTION_SIZE, :MOTION_SIZE] = 0.5 * (block + block.T)
-        drift = self.prior.drift_per_root_s.copy()
-        drift[at.PUSH : at.PUSH + 6] = push_level / _PUSH_WANDERS_IN_S
-        covariance.flat[:: len(drift) + 1] += drift * drift * elapsed_s
+        drift = self.prior.drift_per_root_s**2
+        drift[at.PUSH : at.PUSH + 6] = (push_level / _PUSH_WANDERS_IN_S) ** 2 + curvature_drift(
+            self._nominal, belief.unknowns, belief.state, covariance
+        )
+        covariance.flat[:: len(drift) + 1] += drift * elapsed_s
         belief.unknowns[at.PUSH : at.PUSH + 6] *= math.exp(-elapsed_s / _PUSH_FADES_IN_S)
         belief.time_s = to_s
         return sensitivity, rate

@@ -89,9 +89,9 @@ class Evidence:
         self.temperature = max(1.0, 0.8 * float(self._background.max()))
         return largest / self.temperature
 
-    def log_odds(self, jumps: Jumps) -> Array:
+    def log_odds(self, jumps: Jumps, trust: float = 1.0) -> Array:
         """(explanations, slots): the log Bayes factor against no change at all."""
-        return _log_bayes_factors(jumps, self._score, self._information, 1.0 / self.temperature)
+        return _log_bayes_factors(jumps, self._score, self._information, trust / self.temperature)
 
 
 @compiled

@@ -26,7 +26,7 @@ from limphome.model.dynamics import Dynamics
 # Log odds that each begins at a given moment. They set the rate of false alarms: chance alone
 # multiplies the odds by e^k no more often than once in e^k tries.
 _FAULT, _FURTHER_CHANGE, _TWO_AT_ONCE, _POWER_LOSS = -12.0, -6.0, -19.0, -16.0
-_CURRENT_STEP, _SUPPLY_STEP, _OUTSIDE_PUSH = -12.0, -13.0, -14.0
+_CURRENT_STEP, _SUPPLY_STEP, _OUTSIDE_PUSH = -14.5, -14.0, -18.0
 _CURRENT_STEP_MPS = np.array([0.15, 0.15, 0.03])
 _SUPPLY_STEP_SHARE = 0.12
 _PUSH_SHARE = 0.15
@@ -91,7 +91,7 @@ def _changes(case: Case, belief: Belief) -> Iterator[Explanation]:
         return
     rows, healthy = case.rows, healthy_gains(case, belief)
     now = belief.unknowns[rows]
-    suspect = case.kind != HEALTHY and not case.in_service
+    suspect = case.kind != HEALTHY and (not case.in_service or case.changed_lately(belief.time_s))
     for kind in kinds_for(case.reversible):
         if kind == case.kind and kind not in ("weak", "stuck") and case.examined_since_s is None:
             continue

@@ -13,6 +13,7 @@ FaultKind = Literal[
 ]
 HEALTHY = "healthy"
 POWER = "power"
+_GAIN_BLUR = 0.03  # gain trades against mass and supply, and is never known better than this
 WEAK_BELOW = 0.65  # a figure in the file may be 30% off with nothing wrong
 
 
@@ -74,8 +75,25 @@ def classify(
     return {kind: value / sum(odds.values()) for kind, value in odds.items()}
 
 
-def evidence_sentence(name: str, kind: str, estimate: Array, healthy: Healthy) -> str:
+def surely_low_gain(gains: Array, variances: Array) -> float | None:
+    """A gain that the data alone put three sigmas under WEAK_BELOW, whatever the file says."""
+    for gain, variance in zip(gains.tolist(), variances.tolist(), strict=True):
+        information = 1.0 / variance - FILE_ERROR**-2
+        if information > 0:
+            measured = (gain / variance - FILE_ERROR**-2) / information
+            if measured + 3.0 * math.sqrt(1.0 / information + _GAIN_BLUR**2) < WEAK_BELOW:
+                return float(measured)
+    return None
+
+
+def evidence_sentence(
+    name: str, kind: str, estimate: Array, covariance: Array, healthy: Healthy
+) -> str:
+    """With the figures as they are if the verdict is right."""
+    zero = [0, 1] if kind == "stuck" else [2]
+    pull = np.linalg.solve(covariance[np.ix_(zero, zero)], estimate[zero])
+    figures = estimate - covariance[:, zero] @ pull
     if kind == "stuck":
-        return f"{name} is stuck: it gives {estimate[2]:.3g} N whatever it is told."
-    forward, reverse = np.round(100 * estimate[:2] / healthy.gains) + 0.0
-    return f"{name} is {kind}: it gives {forward:.0f}% of its thrust forward, {reverse:.0f}% in reverse."
+        return f"{name} is stuck: it gives {figures[2]:.3g} N whatever it is told."
+    forward, reverse = np.round(100 * figures[:2] / healthy.gains) + 0.0
+    return f"{name} is {kind}: it gives {forward:.0f}% of its thrust ahead, {reverse:.0f}% astern."

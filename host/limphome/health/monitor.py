@@ -9,7 +9,7 @@ from limphome.arrays import Array
 from limphome.board.status import EscTelemetry
 from limphome.events import Event
 from limphome.health import prediction as at
-from limphome.health.cases import FIRST_RETEST_S, OUT_OF_SERVICE, Case
+from limphome.health.cases import FIRST_RETEST_S, OUT_OF_SERVICE, Case, Service, service
 from limphome.health.detector import LONGEST_GAP_S, Detector
 from limphome.health.estimator import Belief
 from limphome.health.explanations import healthy_gains
@@ -21,6 +21,7 @@ from limphome.health.kinds import (
     centre_and_covariance,
     classify,
     evidence_sentence,
+    surely_low_gain,
 )
 from limphome.health.navigation import NavSample
 from limphome.health.stalls import Stalls
@@ -32,8 +33,9 @@ _SURE = 0.99
 _FAIRLY_SURE = 0.9
 _UNDECIDED_FOR_S = 3.0  # then the likeliest explanation is taken
 _POWER_TESTED_FOR_S = 1.5
-# A thruster that gives nothing is watched for longer, in case it comes and goes.
-_EXAMINED_FOR_S, _EXAMINED_IF_IDLE_FOR_S, _EXAMINED_AT_MOST_S = 1.5, 5.0, 10.0
+_SERVICE_LASTS_S = 0.45
+_BOTH_WAYS_TRIED_S = 1.2
+_EXAMINED_FOR_S, _EXAMINED_AT_MOST_S = 4.6, 10.0  # long enough to see it come and go
 _RETEST_LASTS_S, _RETEST_AT_MOST_EVERY_S = 2.1, 60.0
 
 
@@ -58,7 +60,9 @@ class Monitor:
         self._doubting_since_s: float | None = None
         self._events: list[Event] = []
         self._now_s = -math.inf
-        self._service: tuple[Dynamics, Array] | None = None
+        self._served: Service | None = None
+        self._served_s = -math.inf
+        self._dynamics: Dynamics | None = None
 
     def applied(
         self,
@@ -74,7 +78,7 @@ class Monitor:
         """Samples that are no newer than the last are dropped."""
         if not sample.time_s > self.sample_s:
             return []
-        self.sample_s, self._now_s, self._events, self._service = sample.time_s, now_s, [], None
+        self.sample_s, self._now_s, self._events, self._dynamics = sample.time_s, now_s, [], None
         stalled = [index for index in self._stalls.stalled if self.cases[index].kind == HEALTHY]
         self._weigh(self._detector.observe(sample, self.cases, stalled))
         if (belief := self.estimator.belief) is not None and not self.power_lost:
@@ -105,12 +109,16 @@ class Monitor:
 
     def dynamics(self) -> Dynamics:
         """The vehicle as it now is."""
-        return self._in_service()[0]
+        if self._dynamics is None:
+            served = self._service()
+            self._dynamics = self.estimator.dynamics(served.force_low_n, served.force_high_n)
+        return self._dynamics
 
     def demand_n(self, force_n: Array) -> Array:
         """What to ask of each thruster, by its file's curve, to get this force from it."""
-        per_n = self._in_service()[1]
-        return np.asarray(np.maximum(force_n * per_n[0], 0.0) + np.minimum(force_n * per_n[1], 0.0))
+        served = self._service()
+        forward_n = np.maximum(force_n * served.forward_per_n, 0.0)
+        return np.asarray(forward_n + np.minimum(force_n * served.reverse_per_n, 0.0))
 
     def to_probe(self, time_s: float) -> list[int]:
         """The thrusters that a small thrust would tell something about."""
@@ -124,23 +132,18 @@ class Monitor:
                 wanted += [] if case.locked_out or case.kind == "intermittent" else [case.index]
         return wanted
 
-    def _in_service(self) -> tuple[Dynamics, Array]:
-        if self._service is None:
+    def _service(self) -> Service:
+        if self._served is None or self._now_s - self._served_s > _SERVICE_LASTS_S:
             assert self.estimator.belief is not None
-            unknowns, nominal = self.estimator.belief.unknowns, self._vehicle.dynamics
-            supply = max(float(unknowns[at.SUPPLY]), 0.3)
-            response = np.array([case.response(unknowns, supply) for case in self.cases]).T
-            gains = response[:2]
-            ends_n = gains * (nominal.force_high_n, nominal.force_low_n)
-            low_n = np.minimum(ends_n.min(axis=0), 0.0) + response[2]
-            high_n = np.maximum(ends_n.max(axis=0), 0.0) + response[2]
-            per_n = np.divide(1.0, gains, out=np.zeros_like(gains), where=ends_n != 0)
-            self._service = self.estimator.dynamics(low_n, high_n), per_n
-        return self._service
+            self._served = service(
+                self.cases, self.estimator.belief.unknowns, self._vehicle.dynamics
+            )
+            self._served_s = self._now_s
+        return self._served
 
     def _revise(self) -> None:
         self.revision += 1
-        self._service = None
+        self._served = self._dynamics = None
 
     def _weigh(self, suspects: list[Suspect]) -> None:
         """Act on the best explanation once it stands alone; until then, probe its rivals."""
@@ -185,6 +188,7 @@ class Monitor:
                 sigma = np.hypot(explanation.mean, explanation.spread.diagonal())
                 estimator.forget(explanation.rows, sigma)
 
+        kind = explanation.kind if len(blamed) != 1 else self._detector.likeliest_kind(blamed[0])
         self._detector.go_over_again(suspect, allow_for)
         if explanation.kind == POWER:
             self.power_lost = True
@@ -193,38 +197,46 @@ class Monitor:
                 Event(self._now_s, "diagnosis", text, None, POWER, suspect.probability)
             )
         for case in blamed:
-            self._note_change(case, explanation.kind, suspect.probability, age_s)
-
-    def _note_change(self, case: Case, kind: str, confidence: float, age_s: float) -> None:
-        case.examined_since_s, case.retest_s = self._now_s, math.inf
-        if case.note_change(self._now_s):
-            case.examined_since_s = None
-            text = f"{case.name} is intermittent: it keeps changing how it answers; it is left out."
-            self._announce(case, "intermittent", confidence, text)
-            self._pin(case, "dead")
-            assert self.estimator.belief is not None
-            self.estimator.belief.thrust_n[at.DOUBT, case.index] = 0.3 * case.full_n
-        elif case.kind == HEALTHY and kind != HEALTHY:
             text = (
                 f"{case.name} looks {kind}: for {age_s:.1f} s the motion has not matched its "
                 "command, and no other thruster, current or push explains that."
             )
+            self._note_change(case, kind, round(suspect.probability, 4), text)
+
+    def _note_change(self, case: Case, kind: str, confidence: float, text: str) -> None:
+        case.examined_since_s, case.retest_s, case.finding = self._now_s, math.inf, None
+        if case.note_change(self._now_s):
+            self._give_up_on(case, confidence)
+        elif case.kind == HEALTHY and kind != HEALTHY:
             self._announce(case, kind, confidence, text)
         self._revise()
 
+    def _give_up_on(self, case: Case, confidence: float) -> None:
+        case.examined_since_s = None
+        text = f"{case.name} is intermittent: it keeps changing how it answers, so it is left out."
+        self._announce(case, "intermittent", confidence, text)
+        self._pin(case, "dead")
+        assert self.estimator.belief is not None
+        self.estimator.belief.thrust_n[at.DOUBT, case.index] = 0.3 * case.full_n
+
     def _find_fading(self, belief: Belief) -> None:
         """A thruster that was faulty from the start, or faded, shows no jump: only a low gain."""
-        gains = belief.unknowns[at.THRUSTERS :].reshape(-1, 3)[:, :2]
-        if gains.min() > WEAK_BELOW or self._doubting_since_s is not None:
-            return
-        sigma = np.sqrt(belief.covariance.diagonal()[at.THRUSTERS :]).reshape(-1, 3)[:, :2]
-        for index in np.flatnonzero((gains + 3.0 * sigma < WEAK_BELOW).any(axis=1)):
-            case = self.cases[index]
-            if case.kind == HEALTHY and case.examined_since_s is None:
+        gains = belief.unknowns[at.THRUSTERS :].tolist()
+        for case in self.cases:
+            if case.kind != HEALTHY or case.examined_since_s is not None:
+                continue
+            if min(gains[3 * case.index : 3 * case.index + 2]) > WEAK_BELOW:
+                continue
+            rows = case.rows[:2]
+            gain = surely_low_gain(belief.unknowns[rows], belief.covariance[rows, rows])
+            if gain is not None and self._doubting_since_s is None:
                 case.healthy = Healthy()
                 self.estimator.forget(case.rows, np.array([1.0, 1.0, 0.2 * case.full_n]))
                 self._detector.start_afresh()
-                self._note_change(case, HEALTHY, _SURE, 0.0)
+                text = (
+                    f"{case.name} looks weak: so far it has given {max(gain, 0):.0%} of its thrust."
+                )
+                self._note_change(case, "weak", _SURE, text)
 
     def _examine(self, case: Case, belief: Belief) -> None:
         assert case.examined_since_s is not None
@@ -232,13 +244,16 @@ class Monitor:
         estimate, covariance = belief.unknowns[rows], belief.covariance[np.ix_(rows, rows)]
         chances = classify(estimate, covariance, case.healthy, case.full_n, case.reversible)
         kind = max(chances, key=lambda name: chances[name])
-        is_clear = chances[kind] > _FAIRLY_SURE and self._doubting_since_s is None
-        idle = kind in (*OUT_OF_SERVICE, HEALTHY)
-        is_done = examined_s > (_EXAMINED_IF_IDLE_FOR_S if idle else _EXAMINED_FOR_S)
-        is_done = is_done and chances[kind] > _SURE
+        is_clear = chances[kind] > 0.95 and self._doubting_since_s is None
+        is_clear &= examined_s > _BOTH_WAYS_TRIED_S
+        is_done = examined_s > _EXAMINED_FOR_S
+        if is_clear and case.finding not in (None, kind):
+            self._give_up_on(case, chances[kind])
+            return
+        case.finding = kind if is_clear and chances[kind] > _SURE else case.finding
         is_overdue = examined_s > _EXAMINED_AT_MOST_S and chances[kind] > 0.7
-        if kind not in (case.kind, HEALTHY) and (is_overdue or (is_clear and examined_s > 0.5)):
-            text = evidence_sentence(case.name, kind, estimate, case.healthy)
+        if kind not in (case.kind, HEALTHY) and (is_overdue or is_clear):
+            text = evidence_sentence(case.name, kind, estimate, covariance, case.healthy)
             self._announce(case, kind, chances[kind], text)
         if (is_clear and is_done) or is_overdue:
             self._settle(case, kind)

@@ -10,16 +10,18 @@ from limphome.model.dynamics import Dynamics
 MOST_SHARE = 0.4  # of a thruster's full force
 _LEAST_SHARE = 0.08  # enough to clear a dead band
 _STIR = np.repeat([0.15, 0.25], 3)  # m/s and rad/s: the most that one beat should change
-_BEAT_S = 0.7
+_BEAT_S = 0.35
+# With two levels alone, a steady force and a pair of gains would look the same.
+_PATTERN = (1.0, -1.0, 0.0, 1.0, -1.0, 1.0, -1.0)
 
 
 class Prober:
     """Drives each thruster that it is given back and forth, each to its own beat."""
 
     def __init__(self, dynamics: Dynamics) -> None:
-        self._beat_s = np.maximum(_BEAT_S, 3 * dynamics.lag_s)
+        self._beat_s = np.maximum(_BEAT_S, 3.5 * dynamics.lag_s)
         stirring = (
-            dynamics.mass.diagonal() * _STIR / _BEAT_S
+            dynamics.mass.diagonal() * _STIR / self._beat_s.max()
             + dynamics.linear_drag.diagonal() * _STIR
             + dynamics.quadratic_drag.diagonal() * _STIR**2
         )
@@ -40,5 +42,5 @@ class Prober:
         demand_n = np.zeros(len(self.size_n))
         for rank, (at, (start_s, sign)) in enumerate(self._running.items()):
             beats = int((time_s - start_s) / (self._beat_s[at] * (1.0 - 0.23 * (rank % 3))))
-            demand_n[at] = sign * (-1.0) ** beats * self.size_n[at]
+            demand_n[at] = sign * _PATTERN[beats % len(_PATTERN)] * self.size_n[at]
         return demand_n

@@ -8,10 +8,6 @@ import numpy as np
 from limphome.arrays import Array
 from limphome.health.explanations import Explanation
 
-# Beyond this many units of log odds, differences come more from flaws in the linear model than
-# from the data, so only their ratio counts.
-_PLAIN_LOG_ODDS = 40.0
-
 
 class Suspect(NamedTuple):
     explanation: Explanation  # the likeliest of those that blame the same things
@@ -21,9 +17,8 @@ class Suspect(NamedTuple):
 
 def rank(found: Sequence[Explanation], log_odds: Array) -> list[Suspect]:
     """Likeliest first. What their probabilities leave is the chance that nothing changed."""
-    scaled = log_odds / max(1.0, log_odds.max() / _PLAIN_LOG_ODDS)
-    top = max(float(scaled.max()), 0.0)
-    odds = np.exp(scaled - top).sum(axis=1)
+    top = max(float(log_odds.max()), 0.0)
+    odds = np.exp(log_odds - top).sum(axis=1)
     total = float(odds.sum() + np.exp(-top))
     groups: dict[object, Suspect] = {}
     for place in np.argsort(-odds)[:24]:

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from limphome.arrays import Array
-from limphome.compiled import inlined
-from limphome.model.equations import Motion, six_at, triple_at
+from limphome.compiled import compiled, inlined
+from limphome.model.equations import Motion, six_at, to_ned, triple_at
 
 STATE_SIZE = 13
 POSITION, ATTITUDE, VELOCITY = slice(0, 3), slice(3, 7), slice(7, 13)
 LINEAR, ANGULAR = slice(7, 10), slice(10, 13)
+_CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
 
 
 def make_state(
@@ -48,14 +49,19 @@ def wrapped_rad(angle_rad: ArrayLike) -> Array:
 
 
 def rotated_to_ned(attitude: Array, body_vector: ArrayLike) -> Array:
-    """For arrays of states; compiled code has `equations.to_ned`."""
-    vector = np.asarray(body_vector, dtype=np.float64)
-    w, axis = attitude[..., :1], attitude[..., 1:]
-    return np.asarray(vector + 2 * np.cross(axis, np.cross(axis, vector) + w * vector))
+    """For one attitude or an array of them; compiled code has `equations.to_ned`."""
+    shape = (*attitude.shape[:-1], 3)
+    if np.ndim(body_vector) > len(shape):
+        shape = np.shape(body_vector)
+        attitude = np.tile(attitude, (*shape[:-1], 1))
+    vectors = np.empty(shape)
+    vectors[...] = body_vector
+    _rotate(np.ascontiguousarray(attitude, np.float64).reshape(-1, 4), vectors.reshape(-1, 3))
+    return vectors
 
 
 def rotated_to_body(attitude: Array, ned_vector: ArrayLike) -> Array:
-    return rotated_to_ned(attitude * (1.0, -1.0, -1.0, -1.0), ned_vector)
+    return rotated_to_ned(attitude * _CONJUGATE, ned_vector)
 
 
 def over_ground(states: Array, current_ned_mps: ArrayLike) -> Array:
@@ -63,6 +69,13 @@ def over_ground(states: Array, current_ned_mps: ArrayLike) -> Array:
     moved = states.copy()
     moved[..., LINEAR] += rotated_to_body(states[..., ATTITUDE], current_ned_mps)
     return moved
+
+
+@compiled
+def _rotate(attitudes: Array, vectors: Array) -> None:
+    for at, q in enumerate(attitudes):
+        turned = to_ned((q[0], q[1], q[2], q[3]), triple_at(vectors[at], 0))
+        vectors[at, 0], vectors[at, 1], vectors[at, 2] = turned
 
 
 @inlined

@@ -1,5 +1,6 @@
 """Shares a demanded wrench among the thrusters, within their bounds."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ _PRIORITY = np.array([1.0, 4.0, 16.0])
 _EXACTNESS = 1e5
 _THRIFT = 1e-4
 _PASSIVE_TILT_RAD = 0.35
-_LEAST_USEFUL_SHARE = 0.1
+_LEAST_USEFUL_SHARE = 0.04
 
 
 class Allocation(NamedTuple):
@@ -68,7 +69,7 @@ class Allocator:
     def allocate(self, wrench: ArrayLike) -> Allocation:
         """For a wrench in body axes: three forces in N, then three moments in N m."""
         demand = np.asarray(wrench, dtype=np.float64)
-        if demand.shape != (6,) or not np.isfinite(demand).all():
+        if demand.shape != (6,) or not math.isfinite(demand @ demand):
             raise InputError(f"the demand is {wrench!r}. Give six finite numbers.")
         hessian, gradient = _least_squares(self._columns, demand * self._per_unit, self._offset)
         solution, _, status, _ = daqp.solve(

@@ -19,11 +19,17 @@ _BOUND_ROUNDS = 4
 
 
 class GaussNewton:
-    """A start is dropped once an iteration gains less than `tolerance` of its cost."""
+    """A start is dropped once an iteration gains less than `tolerance` of its cost.
 
-    def __init__(self, starts: Array32, tolerance: float = 1e-3, nudge: float = 2e-3) -> None:
+    `small_cost` is added to the cost for that test, so that trifles are not polished.
+    """
+
+    def __init__(
+        self, starts: Array32, tolerance: float = 1e-3, nudge: float = 2e-3, small_cost: float = 0.0
+    ) -> None:
         self._points = np.clip(starts, -1.0, 1.0).astype(np.float32)
         self._tolerance, self._nudge = tolerance, nudge
+        self._least_gain = tolerance * small_cost
         self._costs = np.full(len(starts), np.inf, np.float32)
         self._asked = _neighbours(self._points, nudge)
         self.needs_residuals = True
@@ -40,7 +46,9 @@ class GaussNewton:
             self._costs = scores.costs[:: self._points.shape[1] + 1]
             self._asked = _damped_steps(self._points, self._asked, scores.residuals, _DAMPINGS)
         else:
-            self._points = _still_gaining(self._asked, scores.costs, self._costs, self._tolerance)
+            self._points = _still_gaining(
+                self._asked, scores.costs, self._costs - self._least_gain, self._tolerance
+            )
             self._asked = _neighbours(self._points, self._nudge)
         self.needs_residuals = not self.needs_residuals
 

@@ -56,6 +56,8 @@ class RecedingPilot:
         )
         self._coast_s = dynamics.mass.diagonal() / (damping + 1e-12)
         self._drift_s = float(min(5 * self.horizon_s, self._coast_s[:2].max()))
+        # Without drag, the least slip in a plan grows for ever, so it is worth polishing.
+        self._small_cost = 3.0 if dynamics.in_fluid else 0.05
         self._levels: Array32 | None = None  # (knots, usable)
         self._planned_s = -math.inf
         self._target: Target | None = None
@@ -143,7 +145,9 @@ class RecedingPilot:
         return weights
 
     def _search(self, problem: Problem, starts: Array32, in_time: Callable[[], bool]) -> Search:
-        search = Search(GaussNewton(starts, tolerance=3e-3), problem.score)
+        search = Search(
+            GaussNewton(starts, tolerance=3e-3, small_cost=self._small_cost), problem.score
+        )
         search.run(_ITERATIONS * (starts.size + 17 * len(starts)), in_time)
         self.evaluations += search.evaluations
         return search

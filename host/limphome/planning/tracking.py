@@ -49,7 +49,7 @@ class TrackingPilot:
         self._growth_per_s = [scales.growth_rate_per_s(dynamics, v) for v in self._speeds_mps]
         self._in_fluid = dynamics.in_fluid
         self._heading_rad: float | None = None
-        self._seen = dynamics
+        self._seen_n = dynamics.force_high_n
         self._ranges_n = np.concatenate((dynamics.force_low_n, dynamics.force_high_n))
         self._range_tolerance_n = 0.015 * np.abs(self._ranges_n).max()
         self._goal = np.zeros(6)
@@ -59,8 +59,8 @@ class TrackingPilot:
 
     def allocate(self, dynamics: Dynamics, wrench: Array) -> Array:
         """Among the thrusters as they are now known."""
-        if dynamics is not self._seen:
-            self._seen = dynamics
+        if dynamics.force_high_n is not self._seen_n:
+            self._seen_n = dynamics.force_high_n
             ranges_n = np.concatenate((dynamics.force_low_n, dynamics.force_high_n))
             if np.abs(ranges_n - self._ranges_n).max() > self._range_tolerance_n:
                 self._allocator, self._ranges_n = (

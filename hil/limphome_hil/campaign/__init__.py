@@ -1,0 +1,1 @@
+"""Many runs of one vehicle, over faults and conditions drawn at random."""

@@ -1,0 +1,1 @@
+"""Which failures a vehicle survives, judged before it dives."""
