@@ -7,6 +7,9 @@ from limphome.errors import InputError as InputError
 from limphome.errors import LimphomeError as LimphomeError
 
 if TYPE_CHECKING:
+    from limphome.identification.workflow import identify as identify
+    from limphome.logs.reading import read_log as read_log
+    from limphome.logs.replay import replay as replay
     from limphome.mixing import Mixer as Mixer
     from limphome.mixing import allocate as allocate
     from limphome.model.vehicle import Vehicle as Vehicle
@@ -21,6 +24,9 @@ if TYPE_CHECKING:
 
 # Imported on first use: numba takes half a second, which `--help` and `status` must not pay.
 _MODULE_OF = {
+    "identify": "identification.workflow",
+    "read_log": "logs.reading",
+    "replay": "logs.replay",
     "Mixer": "mixing",
     "allocate": "mixing",
     "report": "records.report",

@@ -10,6 +10,8 @@ from limphome_cli.bench import bench, demo
 from limphome_cli.campaign import campaign
 from limphome_cli.flash import flash
 from limphome_cli.plan import plan
+from limphome_cli.identify import identify
+from limphome_cli.replay import replay
 from limphome_cli.report import report
 from limphome_cli.simulate import simulate
 from limphome_cli.terminal import say
@@ -29,6 +31,8 @@ for _command in (
     simulate,
     campaign,
     train,
+    identify,
+    replay,
     report,
     flash,
 ):

@@ -1,0 +1,1 @@
+"""Logs of any origin, read into one form, and the diagnosis replayed over them."""

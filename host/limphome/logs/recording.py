@@ -1,0 +1,42 @@
+"""What every reader gives: how the vehicle moved, and what its thrusters were told."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from limphome.arrays import Array, Indices
+from limphome.model.vehicle import Vehicle
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Both kinds of time rise, in seconds from the start of the log."""
+
+    name: str
+    nav_time_s: Array
+    states: Array  # (samples, 13) as in model.state, over ground; NaN where not measured
+    command_time_s: Array  # a row holds from its time until the next
+    commands: Array  # (rows, thrusters), from -1 to +1, positive along the thruster's direction
+    armings_s: tuple[float, ...] = ()
+    first_diagnosis_s: float = np.inf  # if the log itself reports a fault
+    notes: tuple[str, ...] = ()  # what the user should know of how it was read
+
+    @property
+    def duration_s(self) -> float:
+        return float(self.nav_time_s[-1] - self.nav_time_s[0])
+
+
+def newer_than_all_before(time_s: Array) -> Indices:
+    """The places of the rows that are neither repeats nor late arrivals."""
+    return np.flatnonzero(time_s > np.maximum.accumulate(np.r_[-np.inf, time_s[:-1]]))
+
+
+def commands_from_pulses(vehicle: Vehicle, pulses_us: Array, inverted: Sequence[bool]) -> Array:
+    """`inverted` tells how the log's pulses were wired, which may not be as the file has it."""
+    commands = np.empty_like(pulses_us)
+    for at, output in enumerate(vehicle.wiring.outputs):
+        wired = replace(output, inverted=inverted[at])
+        distinct_us, places = np.unique(pulses_us[:, at].round(1), return_inverse=True)
+        commands[:, at] = np.array([wired.command_from_pulse_us(us) for us in distinct_us])[places]
+    return commands

@@ -1,0 +1,40 @@
+"""The command `replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limphome_cli.terminal import JsonFlag, VehicleArgument, finish, progress_bar, say
+
+LOG_HELP = "Our MCAP, ArduSub's tlog or BIN, or a table with --columns."
+ColumnsOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Says what a table's columns hold.")
+]
+
+
+def replay(
+    vehicle: VehicleArgument,
+    log: Annotated[Path, typer.Argument(metavar="LOG", help=LOG_HELP)],
+    columns: ColumnsOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run the daemon's diagnosis over a log."""
+    import limphome
+
+    with progress_bar("Replaying", 1.0) as progress:
+        result = limphome.replay(vehicle, log, columns, progress)
+    for note in result.notes:
+        say(note)
+    lines = [f"{event.time_s:8.1f} s  {event.text}" for event in result.events]
+    if not result.diagnoses:
+        lines.append(f"No fault found in {result.duration_s:.0f} s of log.")
+    if result.untested:
+        lines.append(f"These hardly ran, so a fault would not show: {', '.join(result.untested)}.")
+    summary = {
+        "diagnoses": [event.as_diagnosis() for event in result.diagnoses],
+        "duration_s": result.duration_s,
+        "untested": result.untested,
+        "notes": result.notes,
+    }
+    finish(as_json, summary, "\n".join(lines))
