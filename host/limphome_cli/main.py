@@ -13,6 +13,7 @@ from limphome_cli.plan import plan
 from limphome_cli.identify import identify
 from limphome_cli.replay import replay
 from limphome_cli.report import report
+from limphome_cli.reproduce import reproduce
 from limphome_cli.simulate import simulate
 from limphome_cli.terminal import say
 from limphome_cli.train import train
@@ -31,6 +32,7 @@ for _command in (
     simulate,
     campaign,
     train,
+    reproduce,
     identify,
     replay,
     report,

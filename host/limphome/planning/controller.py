@@ -13,16 +13,21 @@ from limphome.lanes import LANES, load
 from limphome.model.dynamics import Dynamics
 from limphome.model.state import (
     ATTITUDE,
+    LINEAR,
     POSITION,
     STATE_SIZE,
     euler_from_quaternion,
     make_state,
     over_ground,
+    rotated_to_ned,
 )
 from limphome.model.vehicle import Vehicle
 from limphome.planning.forms import PolicyForm
 from limphome.planning.pilot import CYCLE_S, Pilot, Situation, Target
 from limphome.planning.rollouts import Flight, Policy, idle_force_n, make_flight, usable_thrusters
+
+_LOOK_AHEAD_S = 3.0
+_TILT_SHARE = 0.7
 
 
 class PolicyOutput:
@@ -104,7 +109,7 @@ class _ControllerPilot:
             else:
                 self._north_rad = float(euler_from_quaternion(situation.state[ATTITUDE])[2])
         elapsed_s = situation.time_s - self._started_s + CYCLE_S / 2
-        if elapsed_s >= (controller.duration_s or math.inf):
+        if elapsed_s >= (controller.duration_s or math.inf) or must_give_way(situation):
             return None
         period = int(elapsed_s / controller.period_s)
         if period != self._period:
@@ -113,6 +118,19 @@ class _ControllerPilot:
             self._force_n = controller.output.force_n(state, period * controller.period_s)
             self._period = period
         return self._force_n.clip(dynamics.force_low_n, dynamics.force_high_n)
+
+
+def must_give_way(situation: Situation) -> bool:
+    """The papers' policies know nothing of boundaries, tilt limits or the safe action."""
+    state, walls = situation.state, situation.walls
+    upright = 1.0 - 2.0 * (state[4] ** 2 + state[5] ** 2)
+    if situation.target.only_slows or upright < math.cos(_TILT_SHARE * situation.max_tilt_rad):
+        return True
+    if not len(walls):
+        return False
+    velocity_mps = rotated_to_ned(state[ATTITUDE], state[LINEAR])
+    velocity_mps += situation.dynamics.current_ned_mps
+    return bool((walls[:, 3] + _LOOK_AHEAD_S * (walls[:, :3] @ velocity_mps)).min() < 0.0)
 
 
 def seen_from(state: Array, origin_ned_m: Array, north_rad: float = 0.0) -> Array:

@@ -26,6 +26,12 @@ def _weighted(parameters: Array32, first: int, x: Triple) -> Real:
     )
 
 
+@inlined
+def _unless_tiny(level: Real) -> Real:
+    """Else a settled state decays into subnormal floats, which many processors crawl through."""
+    return level - min(max(level, -1e-6), 1e-6)
+
+
 class NetworkPolicy(NamedTuple):
     """Parameters are (hidden units, inputs + thrusters): a unit's weights in, then out."""
 
@@ -69,7 +75,6 @@ class NetworkPolicy(NamedTuple):
                 b += active * load(parameters, row + inputs + outputs[1])
                 c += active * load(parameters, row + inputs + outputs[2])
                 d += active * load(parameters, row + inputs + outputs[3])
-            store(demand_n, outputs[0], a * (self.gain * full_force_n(flight, outputs[0])))
-            store(demand_n, outputs[1], b * (self.gain * full_force_n(flight, outputs[1])))
-            store(demand_n, outputs[2], c * (self.gain * full_force_n(flight, outputs[2])))
-            store(demand_n, outputs[3], d * (self.gain * full_force_n(flight, outputs[3])))
+            for output, level in enumerate((a, b, c, d)):
+                force_n = self.gain * full_force_n(flight, outputs[output])
+                store(demand_n, outputs[output], force_n * _unless_tiny(level))

@@ -2,7 +2,8 @@
 
 The paper searches once, for 12 s. Here each search is spread over a second of control cycles,
 and the next starts at once from the policy that is flying, since the model is never exact.
-The paper's flight ends 0.2 m from the goal; from there the default planner holds station.
+The paper's flight ends 0.2 m from the goal; from there the default planner holds station. It
+also steers whenever a limit of the mission is about to be passed.
 """
 
 import math
@@ -16,7 +17,7 @@ from limphome.lanes import LANES
 from limphome.model import scales
 from limphome.model.dynamics import Dynamics
 from limphome.model.state import POSITION, over_ground
-from limphome.planning.controller import PolicyOutput, seen_from
+from limphome.planning.controller import PolicyOutput, must_give_way, seen_from
 from limphome.planning.forms import PolicyForm, PolicyName, form_for_trip
 from limphome.planning.optimizers import OptimizerName, make_optimizer
 from limphome.planning.path_cost import (
@@ -86,6 +87,9 @@ class OnlineSearchPilot:
             self._holding, self._episode, self._flying = target, None, None
             return self._holder.steer(situation, in_time)
         self._holding = None
+        if must_give_way(situation):
+            self._episode = self._flying = None
+            return self._holder.steer(situation, in_time)
 
         episode = self._episode
         if episode is None or episode.target is not target:

@@ -82,11 +82,16 @@ class PathCost(NamedTuple):
 
 
 def path_cost(
-    flight: Flight, goal_velocity_mps: Array | None = None, radius_m: float = PAPER_RADIUS_M
+    flight: Flight,
+    goal_velocity_mps: Array | None = None,
+    radius_m: float = PAPER_RADIUS_M,
+    velocity_weight: float = VELOCITY_WEIGHT,
 ) -> PathCost:
     velocity = np.zeros(3) if goal_velocity_mps is None else goal_velocity_mps
     steps_per_run = math.ceil(len(flight.step_s) / _RUNS)
-    return PathCost(velocity.astype(np.float32), float(radius_m), VELOCITY_WEIGHT, steps_per_run)
+    return PathCost(
+        velocity.astype(np.float32), float(radius_m), float(velocity_weight), steps_per_run
+    )
 
 
 def trip_knots_s(dynamics: Dynamics, offset_m: Array, horizon_s: float) -> Array:

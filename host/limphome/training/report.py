@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from limphome.model.state import ANGULAR, ATTITUDE, euler_from_quaternion
 from limphome.records import page
@@ -53,7 +55,17 @@ def draw_curve(axes: Axes, curve: Curve, colour: str, label: str, with_mean: boo
     axes.plot(*page.thinned(generations, np.array(curve.best_cost)), color=colour, label=label)
     for start in np.flatnonzero(np.diff(curve.stage)):
         axes.axvline(start + 1.5, color=page.GREY, lw=0.6, ls=":")
-    axes.set(xlabel="generation", ylabel="cost (lower is better)", yscale="log")
+    axes.set(xlabel="generation", ylabel="cost (lower is better)")
+    log_scale(axes.yaxis)
+
+
+def log_scale(axis: Axis) -> None:
+    """With plain numbers at 1, 2 and 5, since the reports' style sets no mathematics."""
+    axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1.0, 2.0, 5.0) if high < 1e3 * low else (1.0,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def episode_figure(task: Task, episodes: Mapping[str, Episode]) -> Figure:

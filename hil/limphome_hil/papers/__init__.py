@@ -1,0 +1,1 @@
+"""The two papers' experiments, run again with our default planner beside them."""
