@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 WATCHDOG_MS = 500
 BACKSTOP_MS = 10
 RETRY_US = 1000
+SETTLE_MS = 25  # the longest servo period, and a pulse
 
 
 class Board:
@@ -117,12 +118,20 @@ class Board:
         elif session != guard.session:
             return
         elif kind == messages.RESTART:
-            self._trip(messages.REASON_HOST)
+            self._fall_silent()
             self._hardware.machine.reset()
         elif kind == messages.MAINTAIN and not guard.armed:
+            self._fall_silent()
             if self._watchdog:  # it would cut an upload short; the host asks again after the reset
                 self._hardware.machine.reset()
             raise Maintenance
+
+    def _fall_silent(self) -> None:
+        """A reset in mid-pulse would shorten it, and an ESC holds its last pulse for a while."""
+        self._trip(messages.REASON_HOST)
+        self._hardware.time.sleep_ms(SETTLE_MS)
+        self._outputs.silence()
+        self._hardware.time.sleep_ms(SETTLE_MS)
 
     def _begin_run(self) -> None:
         machine = self._hardware.machine

@@ -38,6 +38,9 @@ class Output:
         """Neutral at once, whatever slew or pulse is under way."""
         self.set(0)
 
+    def silence(self) -> None:
+        """Send nothing once the pulse under way has ended. Only servo pulses need telling."""
+
     def service(self, elapsed_us: int) -> int:
         """Do what is due, and return the time until more is."""
         return IDLE_US
@@ -57,6 +60,9 @@ class Servo(Output):
         self.value = value
         travel_us = self._forward_us if value > 0 else self._reverse_us
         self._set_pulse_ns(self._neutral_ns + value * travel_us // 2)  # 1000 ns over FULL_SCALE
+
+    def silence(self) -> None:
+        self._set_pulse_ns(0)
 
 
 class DShot(Output):
@@ -111,7 +117,10 @@ class DShot(Output):
 class Valve(Output):
     """Opens once a period. Time too short to be a pulse, or overrun, is carried to the next."""
 
-    def __init__(self, machine: "Any", spec: "dict[str, Any]") -> None:
+    def __init__(self, hardware: "Hardware", spec: "dict[str, Any]") -> None:
+        machine = hardware.machine
+        self._time = hardware.time
+        self._counted_to_us = self._open_us = 0
         self._period_ms: int = spec["valve_period_ms"]
         self._min_pulse_us: int = spec["min_pulse_ms"] * 1000
         self._set_level = machine.Pin(spec["pin"], machine.Pin.OUT, value=0).value
@@ -123,15 +132,16 @@ class Valve(Output):
     def stop(self) -> None:
         self._set_level(0)
         self._open = False
-        self.value = self._owed_us = self._open_us = self._period_left_us = 0
+        self.value = self._owed_us = self._period_left_us = 0
 
     def service(self, elapsed_us: int) -> int:
         was_open = self._open
-        if was_open:
-            self._owed_us -= elapsed_us
-            self._open_us += elapsed_us
-        else:
-            self._open_us = 0
+        if was_open:  # by its own clock: the loop's reading may be older than the opening
+            now_us = self._time.ticks_us()
+            open_us = self._time.ticks_diff(now_us, self._counted_to_us)
+            self._counted_to_us = now_us
+            self._owed_us -= open_us
+            self._open_us += open_us
         # A period that has run out rests at zero, so the next demand is met at once.
         self._period_left_us = max(0, self._period_left_us - elapsed_us)
         if not self.value:
@@ -143,6 +153,8 @@ class Valve(Output):
         self._open = self._open and self._owed_us > 0
         if self._open != was_open:
             self._set_level(self._open)
+            self._counted_to_us = self._time.ticks_us()
+            self._open_us = 0
         due_us = self._period_left_us or IDLE_US
         return min(due_us, self._owed_us) if self._open else due_us
 
@@ -162,6 +174,9 @@ class Slewed(Output):
     def stop(self) -> None:
         self._output.stop()
         self.value = self._demand = 0
+
+    def silence(self) -> None:
+        self._output.silence()
 
     def service(self, elapsed_us: int) -> int:
         if self._moving:  # time spent at rest earns nothing
@@ -187,7 +202,7 @@ class Outputs:
             if spec["kind"] == "pwm":
                 output = Servo(hardware.machine, spec)
             elif spec["kind"] == "valve":
-                output = Valve(hardware.machine, spec)
+                output = Valve(hardware, spec)
             else:
                 program = program or dshot_program(hardware.rp2)
                 output = self.dshots[place] = DShot(hardware, len(self.dshots), program, spec)
@@ -211,6 +226,10 @@ class Outputs:
     def stop(self) -> None:
         for output in self._all:
             output.stop()
+
+    def silence(self) -> None:
+        for output in self._all:
+            output.silence()
 
     def service(self, elapsed_us: int) -> int:
         self._waited_us += elapsed_us

@@ -53,7 +53,7 @@ def _run(step: "Callable[[], int]", console: Console, clock: "Any") -> None:
 
 
 def start() -> None:
-    """Run until a reset. Returns to the prompt only for maintenance, with outputs neutral.
+    """Run until a reset. Returns to the prompt only for maintenance, with every pin low.
 
     An error before the loop begins ends at the prompt too, so a bad install can be replaced.
     """

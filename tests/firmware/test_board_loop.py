@@ -30,7 +30,7 @@ def pins(host):
 
 
 def reset_times_us(host):
-    return [time_us for time_us, place, kind, _ in host.signals if kind == SILENT and not place]
+    return [time_us for time_us, place, kind, _ in host.signals if kind == SILENT and place == 1]
 
 
 def reports(host):
@@ -203,7 +203,7 @@ def test_the_timer_leaves_a_late_loop_and_a_disarmed_board_alone():
 
 
 def test_the_watchdog_starts_once_and_an_idle_board_feeds_it():
-    host = host_of(MIXED[:1]).arm()
+    host = host_of(MIXED[:2]).arm()
     watchdog = host.rig._board._chip.watchdog
     host.wait(5000)
     host.arm()
@@ -221,15 +221,17 @@ def test_maintenance_needs_a_disarmed_board_and_its_session():
     assert (len(reset_times_us(host)), host.rig._board.hung) == (1, False)
     host.look().send(host.frame(messages.MAINTAIN), 1000)
     assert (len(reset_times_us(host)), host.rig._board.hung) == (1, True)
-    assert pins(host) == NEUTRAL_PINS
+    assert pins(host) == [0, 0, 0]
 
 
-def test_restart_goes_neutral_first_and_needs_the_session():
-    host = at_full_thrust()
+def test_restart_needs_the_session_and_cuts_no_pulse_short():
+    host = host_of([{"slew_per_s": 100.0}, *MIXED[1:]]).arm()
+    host.hold(FULL, 100)
     assert host.send(host.frame(messages.RESTART, session=host.session ^ 1), 50) == [1, 1, 1]
     host.send(host.frame(messages.RESTART))
-    assert [value for _, value in host.pin(0)[-2:]] == [1_520_000, 0]
-    assert len(reset_times_us(host)) == 1
+    (neutral_us, width_ns), (silent_us, _), (reset_us, _) = host.pin(0)[-3:]
+    assert (width_ns, reset_times_us(host)) == (1_500_000, [reset_us])
+    assert neutral_us + 20_000 <= silent_us < reset_us
 
 
 def test_escs_are_asked_in_turn_and_their_reports_passed_on(monkeypatch):

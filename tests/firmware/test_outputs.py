@@ -178,7 +178,7 @@ def test_zero_forgets_a_demand_too_small_to_have_been_met():
 def test_a_valve_that_overran_makes_up_for_it():
     host = host_of(VALVE).arm()
     host.send(host.setpoint([600]), 25)
-    host.rig._board.now_us += 12_000  # a garbage collection
+    host.rig._board._chip.sleep_ms(12)  # a garbage collection
     host.hold([600], 150)
     assert [length_us for _, length_us in openings_us(host)] == [37_000, 23_000]
 

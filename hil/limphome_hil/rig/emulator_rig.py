@@ -44,10 +44,8 @@ def wait_for_firmware(pico: EmulatedPico) -> None:
 class EmulatorRig(Rig):
     board = "rp2040-emulator"
 
-    def __init__(self, wiring: Wiring, realtime: bool, base_image: Path) -> None:
-        if realtime:
-            raise InputError("the emulated Pico is slower than real time. Leave out --realtime.")
-        super().__init__(wiring, realtime)
+    def __init__(self, wiring: Wiring, base_image: Path) -> None:
+        super().__init__(wiring, realtime=False)  # it could not keep up
         self.pico = boot_image(wiring, base_image)
         self._pins = map_pins(wiring, "pico")
         self._mail = MailboxPort()

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from limphome.errors import LimphomeError
 
 _BOOT_LIMIT_S = 5.0
+_PIO_STEP_CYCLES = 6
 
 
 def _raise_uart_interrupt(uart: Any) -> None:
@@ -16,14 +18,30 @@ def _raise_uart_interrupt(uart: Any) -> None:
     uart.rp2040.set_interrupt(uart.irq, bool(uart._interrupt_status & uart._interrupt_mask))
 
 
+def _build_device(image: Path) -> Any:
+    try:
+        from rp2040py.boards import BOARDS
+        from rp2040py.device.base_device import BaseDevice
+        from rp2040py.peripherals.pio import RPPIO
+        from rp2040py.rp2040 import RP2040
+    except ImportError:
+        raise LimphomeError("the emulator is missing. Install limphome[emulator].") from None
+    stock_advance: Any = RPPIO.advance
+
+    def advance(pio: Any, cycles: int) -> None:
+        """rp2040py's PIO loses time in a slow CPU instruction or a sleep. Real PIO does not."""
+        while cycles > _PIO_STEP_CYCLES:
+            stock_advance(pio, _PIO_STEP_CYCLES)
+            cycles -= _PIO_STEP_CYCLES
+        stock_advance(pio, cycles)
+
+    with patch(f"{RP2040.__module__}.RPPIO", type("SteadyPio", (RPPIO,), {"advance": advance})):
+        return BaseDevice(board=dataclasses.replace(BOARDS["pico"], image=image))
+
+
 class EmulatedPico:
     def __init__(self, image: Path) -> None:
-        try:
-            from rp2040py.boards import BOARDS
-            from rp2040py.device.base_device import BaseDevice
-        except ImportError:
-            raise LimphomeError("the emulator is missing. Install limphome[emulator].") from None
-        self._device: Any = BaseDevice(board=dataclasses.replace(BOARDS["pico"], image=image))
+        self._device = _build_device(image)
         self.mcu: Any = self._device.mcu
         self.clock = self._device.simulator.clock
         self.received = bytearray()
@@ -37,6 +55,8 @@ class EmulatedPico:
         uart: Any
         for uart in self.mcu.uart:
             uart.check_interrupts = partial(_raise_uart_interrupt, uart)
+        self._watchers: list[Callable[[], None]] = []
+        self.mcu.watchdog.on_watchdog_trigger = partial(self.reset, by_watchdog=True)
         self._pause = self.clock.create_alarm(self._device.simulator.stop)
         self.mcu.core.pc = 0x10000000
 
@@ -69,19 +89,29 @@ class EmulatedPico:
         self.received.clear()
         return data
 
-    def reset(self) -> None:
+    def reset(self, by_watchdog: bool = False) -> None:
+        from rp2040py.device.base_device import ResetCause
+
         self._open_transfer = None
-        self._device.hard_reset()
+        self._device.hard_reset(cause=ResetCause.WATCHDOG if by_watchdog else ResetCause.RUN_PIN)
+        for look in self._watchers:  # rp2040py releases the pins without telling its listeners
+            look()
 
     def watch(self, pin: int, on_edge: Callable[[float, bool], None]) -> None:
         """Call `on_edge(time_ns, high)`. A pin that is not driven counts as low."""
         from rp2040py.gpio_pin import GPIOPinState
 
-        def changed(new: GPIOPinState, old: GPIOPinState) -> None:
-            if (new == GPIOPinState.HIGH) != (old == GPIOPinState.HIGH):
-                on_edge(self.clock.nanos, new == GPIOPinState.HIGH)
+        gpio = self.mcu.gpio[pin]
+        high = gpio.value == GPIOPinState.HIGH
 
-        self.mcu.gpio[pin].add_listener(changed)
+        def look(*change: object) -> None:
+            nonlocal high
+            if high != (gpio.value == GPIOPinState.HIGH):
+                high = not high
+                on_edge(self.clock.nanos, high)
+
+        gpio.add_listener(look)
+        self._watchers.append(look)
 
     def drive(self, pin: int, high: bool) -> None:
         self.mcu.gpio[pin].set_input_value(high)

@@ -104,7 +104,7 @@ class InProcessRig(VirtualRig):
     def _run(self, duration_us: int) -> Sequence[float]:
         board = self._board
         if self.realtime:  # catch up first: what waits for the board has only now reached it
-            board.run_for(round((time.perf_counter() - self._started_s) * 1e6) - board.now_us)
+            board.run_until(round((time.perf_counter() - self._started_s) * 1e6))
             duration_us = 0
         if self._orders:
             board.obey(self._take_orders())

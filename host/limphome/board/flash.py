@@ -205,7 +205,7 @@ def _verify(port: SerialPort, expected: tuple[int, int, int, int]) -> None:
 
 
 def _mpremote(device: str, *commands: str) -> str:
-    """`resume` spares the board a soft reset, which would stop the ESCs' neutral pulses."""
+    """`resume` spares the board a soft reset, which can leave another program's PWM pin high."""
     program = [sys.executable, "-m", "mpremote", "connect", f"port:{device}", "resume", *commands]
     try:
         done = subprocess.run(

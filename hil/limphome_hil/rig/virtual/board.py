@@ -31,17 +31,22 @@ class VirtualBoard:
         self._random = seed % (1 << 31)
         self._chip = Chip(self, False)
         self._firmware: Board | None = None
-        self._boots_us = 0
+        self._boots_us = self._end_us = 0
 
     def run_for(self, duration_us: int) -> None:
         """Let the firmware read all that waits for it, and then let time pass."""
-        end_us = self.now_us + duration_us
+        self.run_until(self._end_us + duration_us)
+
+    def run_until(self, end_us: int) -> None:
+        """Firmware that sleeps may run past the end; the next run is shorter for it."""
+        self._end_us = end_us
         while True:
             wait_us = self._step()
             if not self._console.unread():
-                self.now_us = min(end_us, self.now_us + wait_us)
-                if self.now_us == end_us:
+                if self.now_us + wait_us >= end_us:
+                    self.now_us = max(self.now_us, end_us)
                     return
+                self.now_us += wait_us
 
     def obey(self, orders: "list[tuple[str, Any]]") -> None:
         """What the simulator does to the board."""
@@ -85,7 +90,7 @@ class VirtualBoard:
             return BACKSTOP_MS * 1000
         try:
             return self._firmware.step()
-        except Maintenance:  # there is no prompt here: the outputs just stay as they are
+        except Maintenance:  # there is no prompt here
             self.hung = True
         except Reset:
             self.reset(True)  # as on a Pico, which resets itself through its watchdog

@@ -43,6 +43,9 @@ class Chip:
     def ticks_diff(self, later: int, earlier: int) -> int:
         return (later - earlier + TICKS_PERIOD // 2) % TICKS_PERIOD - TICKS_PERIOD // 2
 
+    def sleep_ms(self, duration_ms: int) -> None:
+        self.bench.now_us += duration_ms * 1000
+
     def reset(self) -> None:
         raise Reset
 
@@ -121,7 +124,7 @@ class Pwm:
             self._pulse_ns = pulse_ns
             bench = self._bench
             latch_us = bench.now_us + (self._start_us - bench.now_us) % self._period_us
-            bench.signals.append((latch_us, self._pin, PULSE_NS, pulse_ns))
+            bench.signals.append((latch_us, self._pin, PULSE_NS if pulse_ns else SILENT, pulse_ns))
 
 
 class Sender:

@@ -60,8 +60,7 @@ def serve(line_fd: int, seed: int, realtime: bool) -> None:
         requests.register(line, select.POLLIN)
         while True:
             while realtime:
-                elapsed_us = clock.ticks_diff(clock.ticks_us(), started_us)
-                board.run_for(max(0, elapsed_us - board.now_us))
+                board.run_until(clock.ticks_diff(clock.ticks_us(), started_us))
                 if requests.poll(1):
                     break
             try:
