@@ -8,13 +8,14 @@ from pathlib import Path
 
 from limphome.autopilot.supervisor import Autopilot
 from limphome.autopilot.warm_up import warm_up
-from limphome.errors import InputError
+from limphome.errors import InputError, find_name
 from limphome.events import Event
 from limphome.planning.controller_file import load_controller
 from limphome.records.log import LogWriter
 from limphome.records.tables import write_forces, write_states
+from limphome_hil.feeds import FEED_NAMES
 from limphome_hil.flight import Flown, fly_scenario
-from limphome_hil.rig import open_rig
+from limphome_hil.rig import Rig, open_rig
 from limphome_hil.scenario import Scenario, load_scenario
 
 DEMO_SCENARIO = "girona500-recovery"
@@ -65,12 +66,19 @@ def bench(
     port: str | Path | None = None,
     tap: str | Path | None = None,
     controller: str | Path | None = None,
+    navigation: str | None = None,
     tell: Callable[[Event], None] = lambda event: None,
     progress: Callable[[float], None] = lambda time_s: None,
     notify: Callable[[str], None] = lambda message: None,
     confirm: Callable[[str], bool] = lambda question: False,
 ) -> BenchResult:
-    """With `out`, that folder gets run.mcap, report.html, states.csv and forces.csv."""
+    """With `out`, that folder gets run.mcap, report.html, states.csv and forces.csv.
+
+    `navigation` is mavlink, px4, ros2 or json: in real time, the daemon hears that over loopback.
+    """
+    if navigation is not None:
+        find_name(navigation, FEED_NAMES, "navigation")
+    realtime = realtime or port is not None or navigation is not None
     scenario = load_scenario(scenario)
     if seed is not None:
         scenario = scenario.changed(seed=seed)
@@ -83,7 +91,7 @@ def bench(
     with ExitStack() as stack:
         rig = open_rig(
             vehicle.wiring,
-            realtime=realtime or port is not None,
+            realtime=realtime,
             port=port,
             tap=tap,
             link_faults=file.link_fault,
@@ -92,15 +100,15 @@ def bench(
             confirm=confirm,
         )
         stack.enter_context(rig)
-        log = (
-            None if folder is None else stack.enter_context(_open_log(folder, scenario, rig.board))
-        )
+        log = None if folder is None else stack.enter_context(_open_log(folder, scenario, rig))
         notify(f"{vehicle.name} on the bench; the board is {rig.board}.")
-        flown = fly_scenario(scenario, autopilot, rig, log, tell, progress)
+        flown = fly_scenario(scenario, autopilot, rig, log, tell, progress, navigation)
     result = BenchResult(scenario, rig.board, flown, folder)
     if folder is not None:
         from limphome_hil.bench_report import write_bench_report
 
+        if log and log.problem:
+            raise InputError(f"{log.problem} Make room, or choose another folder.")
         notify("Writing the report.")
         truth = flown.truth
         write_states(folder / "states.csv", truth.time_s, truth.states)
@@ -109,16 +117,16 @@ def bench(
     return result
 
 
-def _open_log(folder: Path, scenario: Scenario, board: str) -> LogWriter:
+def _open_log(folder: Path, scenario: Scenario, rig: Rig) -> LogWriter:
     file = scenario.file
     setup = {
         "mission": file.mission().model_dump(mode="json", exclude_none=True),
         "planner": file.planner.model_dump(mode="json"),
         "seed": file.seed,
-        "board": board,
+        "board": rig.board,
     }
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        return LogWriter(folder / "run.mcap", scenario.vehicle, setup)
+        return LogWriter(folder / "run.mcap", scenario.vehicle, setup, live=rig.realtime)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Choose another folder.") from None

@@ -2,9 +2,9 @@
 
 import math
 import threading
-import time
+from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,19 +13,20 @@ from threadpoolctl import ThreadpoolController
 from limphome.arrays import Array
 from limphome.autopilot.supervisor import Steering
 from limphome.board.link import BoardLink
-from limphome.daemon.loop import Daemon
+from limphome.daemon.loop import Daemon, new_clock
+from limphome.daemon.navigation import open_source
 from limphome.errors import LimphomeError
 from limphome.events import Event
 from limphome.health.navigation import NavSample
 from limphome.model.state import POSITION
 from limphome.planning.pilot import CYCLE_S
 from limphome.records.log import LogWriter
+from limphome_hil.feeds import open_feed
 from limphome_hil.rig import Rig
 from limphome_hil.scenario import Scenario
-from limphome_hil.world import SimulatedWorld, Truth
+from limphome_hil.world import LIVE_STEP_S, SimulatedWorld, Truth
 
 _ARMS_WITHIN_S = 15.0
-_LIVE_STEP_S = 0.0125
 _BLAS = ThreadpoolController()
 
 
@@ -56,32 +57,49 @@ def fly_scenario(
     log: LogWriter | None = None,
     tell: Callable[[Event], None] = lambda event: None,
     progress: Callable[[float], None] = lambda time_s: None,
+    navigation: str | None = None,
 ) -> Flown:
+    """`navigation` names a feed, by which a rig that keeps real time is heard over loopback."""
     world = SimulatedWorld(scenario, rig)
     events: list[Event] = []
+    arrived: deque[NavSample] = deque()
+    feed = source = None
 
-    def navigation(host_time_s: float) -> Sequence[NavSample]:
+    def hear(host_time_s: float) -> Sequence[NavSample]:
         assert daemon.board is not None
-        if world.started_s is None and daemon.board.armed:
-            world.start(host_time_s)
-        elif world.started_s is None and host_time_s > _ARMS_WITHIN_S:
-            raise LimphomeError(f"the board did not arm: {daemon.board.reason}")
-        elif world.started_s is None and daemon.board.connected:
-            link.arm()
+        if world.started_s is None:
+            problem = source.problem(host_time_s) if source else ""
+            if daemon.board.armed:
+                world.start(host_time_s)
+            elif host_time_s > _ARMS_WITHIN_S:
+                raise LimphomeError(f"the board did not arm: {problem or daemon.board.reason}")
+            elif daemon.board.connected and not problem:
+                link.arm()
         progress(world.plant.time_s)
+        if source:
+            return source.take(host_time_s)
+        if rig.realtime:
+            return [arrived.popleft() for _ in range(len(arrived))]
         return world.navigation(host_time_s)
 
     def note(event: Event) -> None:
         events.append(event._replace(time_s=event.time_s - (world.started_s or 0.0)))
         tell(events[-1])
 
-    # The filter's matrices are small: a second thread would only add jitter.
-    with (
-        closing(BoardLink(scenario.vehicle.wiring, rig.host_port())) as link,
-        _BLAS.limit(limits=1),
-    ):
-        daemon = Daemon(autopilot, link, navigation, log, note)
-        (_run_live if rig.realtime else _run_in_lockstep)(daemon, world)
+    with ExitStack() as stack:
+        link = stack.enter_context(closing(BoardLink(scenario.vehicle.wiring, rig.host_port())))
+        # The filter's matrices are small: a second thread would only add jitter.
+        stack.enter_context(_BLAS.limit(limits=1))
+        if navigation is not None:
+            feed, keys = open_feed(navigation)
+            stack.callback(feed.close)
+            source = stack.enter_context(closing(open_source(keys)))
+        daemon = Daemon(autopilot, link, hear, log, note)
+        if rig.realtime:
+            send = feed.send if feed else lambda now_s, samples: arrived.extend(samples)
+            _run_live(daemon, world, send, source.poll if source else lambda now_s: None)
+        else:
+            _run_in_lockstep(daemon, world)
     return _judge(scenario, autopilot, world.truth(), events)
 
 
@@ -93,27 +111,28 @@ def _run_in_lockstep(daemon: Daemon, world: SimulatedWorld) -> None:
         cycle += 1
 
 
-def _run_live(daemon: Daemon, world: SimulatedWorld) -> None:
-    origin_s, stop = time.perf_counter(), threading.Event()
+def _run_live(
+    daemon: Daemon,
+    world: SimulatedWorld,
+    send: Callable[[float, Sequence[NavSample]], None],
+    chores: Callable[[float], None],
+) -> None:
+    world.warm_up()
+    clock, stop = new_clock(), threading.Event()
     failures: list[Exception] = []
-
-    def clock() -> float:
-        return time.perf_counter() - origin_s
 
     def simulate() -> None:
         try:
-            while not (stop.wait(_LIVE_STEP_S) or world.is_over):
-                started_s = world.started_s
-                world.advance(
-                    0.0 if started_s is None else clock() - started_s - world.plant.time_s
-                )
+            while not (stop.wait(LIVE_STEP_S) or world.is_over):
+                now_s = clock()
+                send(now_s, world.keep_up(now_s))
         except Exception as error:
             failures.append(error)
 
     simulator = threading.Thread(target=simulate, name="simulator")
     simulator.start()
     try:
-        daemon.run_live(simulator.is_alive, clock)
+        daemon.run_live(simulator.is_alive, clock, chores)
     finally:
         stop.set()
         simulator.join()

@@ -1,5 +1,6 @@
 """The simulator's side of the bench: plant and sensors, attached to a rig."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from limphome_hil.plant import Plant
 from limphome_hil.rig import Rig
 from limphome_hil.scenario import Scenario
 from limphome_hil.sensors import Sensors
+
+LIVE_STEP_S = 0.0125
 
 
 class Truth(NamedTuple):
@@ -22,7 +25,8 @@ class Truth(NamedTuple):
 class SimulatedWorld:
     """It waits, frozen, until `start`. That moment is the scenario's time 0."""
 
-    def __init__(self, scenario: Scenario, rig: Rig) -> None:
+    def __init__(self, scenario: Scenario, rig: Rig, keeps_truth: bool = True) -> None:
+        self._scenario, self._keeps_truth = scenario, keeps_truth
         self._file, self._rig = scenario.file, rig
         plant_random, sensor_random = np.random.default_rng(scenario.file.seed).spawn(2)
         self.plant = Plant(scenario, plant_random)
@@ -30,6 +34,8 @@ class SimulatedWorld:
         self._kills = [each for each in self._file.disturbance if each.kind == "kill-switch"]
         self._has_telemetry = scenario.vehicle.wiring.has_telemetry
         self.started_s: float | None = None  # on the host's clock
+        self.commands: Sequence[float] = ()  # the pins' mean over the last step
+        self._waiting_sensors: Sensors | None = None
         self._time_s: list[float] = []
         self._states: list[Array] = []
         self._force_n: list[Array] = []
@@ -53,11 +59,35 @@ class SimulatedWorld:
             self._rig.set_kill_switch(
                 any(each.active_at(self.plant.time_s) for each in self._kills)
             )
-        self._force_n.append(self.plant.step(self._rig.advance(duration_s), duration_s))
-        self._effect_n.append(self.plant.fault_effect_n)
+        self.commands = self._rig.advance(duration_s)
+        force_n = self.plant.step(self.commands, duration_s)
+        if self._keeps_truth:
+            self._force_n.append(force_n)
+            self._effect_n.append(self.plant.fault_effect_n)
         if self._has_telemetry:
             self._rig.set_telemetry(self.plant.telemetry())
         self._look()
+
+    def warm_up(self) -> None:
+        """Steps a spare plant, so that on the clock no step waits for the compiler."""
+        spare = Plant(self._scenario, np.random.default_rng(0))
+        spare.step(np.zeros(len(spare.fault_effect_n)), LIVE_STEP_S)
+        Sensors(self._file, np.random.default_rng(0)).measure(0.0, spare.state)
+
+    def keep_up(self, host_time_s: float) -> list[NavSample]:
+        """Advance to this time. Returns the navigation that is due, before the start too."""
+        started_s = self.started_s
+        if started_s is not None:
+            if (behind_s := host_time_s - started_s - self.plant.time_s) > 0:
+                self.advance(behind_s)
+            return self.navigation(host_time_s)
+        self._rig.advance(0.0)
+        if self._waiting_sensors is None:
+            calm = self._file.model_copy(update={"disturbance": ()})
+            self._waiting_sensors = Sensors(calm, np.random.default_rng(self._file.seed))
+        if self._waiting_sensors.is_due(host_time_s):
+            self._waiting_sensors.measure(host_time_s, self.plant.state)
+        return self._waiting_sensors.arrivals(host_time_s)
 
     def navigation(self, host_time_s: float) -> list[NavSample]:
         if self.started_s is None:
@@ -72,7 +102,8 @@ class SimulatedWorld:
 
     def _look(self) -> None:
         time_s, state = self.plant.time_s, self.plant.state
-        self._time_s.append(time_s)
-        self._states.append(state)
+        if self._keeps_truth:
+            self._time_s.append(time_s)
+            self._states.append(state)
         if self._sensors.is_due(time_s):
             self._sensors.measure(time_s, state)

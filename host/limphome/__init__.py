@@ -7,9 +7,14 @@ from limphome.errors import InputError as InputError
 from limphome.errors import LimphomeError as LimphomeError
 
 if TYPE_CHECKING:
+    from limphome.daemon.control.client import Client as Client
+    from limphome.daemon.doctor import doctor as doctor
+    from limphome.daemon.scaffold import init as init
+    from limphome.daemon.service import run as run
     from limphome.identification.workflow import identify as identify
     from limphome.logs.reading import read_log as read_log
     from limphome.logs.replay import replay as replay
+    from limphome.missions.reader import read_mission as read_mission
     from limphome.mixing import Mixer as Mixer
     from limphome.mixing import allocate as allocate
     from limphome.model.vehicle import Vehicle as Vehicle
@@ -24,6 +29,11 @@ if TYPE_CHECKING:
 
 # Imported on first use: numba takes half a second, which `--help` and `status` must not pay.
 _MODULE_OF = {
+    "Client": "daemon.control.client",
+    "doctor": "daemon.doctor",
+    "init": "daemon.scaffold",
+    "read_mission": "missions.reader",
+    "run": "daemon.service",
     "identify": "identification.workflow",
     "read_log": "logs.reading",
     "replay": "logs.replay",

@@ -1,6 +1,7 @@
 """The commands `demo` and `bench`."""
 
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -18,15 +19,25 @@ _Out = Annotated[
 ]
 _Seed = Annotated[int | None, typer.Option(min=0, help="In place of the scenario's seed.")]
 _Realtime = Annotated[bool, typer.Option("--realtime", help="Run on the clock, not in lockstep.")]
+_Navigation = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SOURCE", help="In real time, send navigation as mavlink, px4, ros2 or json."
+    ),
+]
 
 
 def demo(
-    out: _Out = None, seed: _Seed = None, realtime: _Realtime = False, as_json: JsonFlag = False
+    out: _Out = None,
+    seed: _Seed = None,
+    realtime: _Realtime = False,
+    navigation: _Navigation = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Watch a Girona500 lose a thruster, name it, and get home."""
     from limphome_hil.bench import DEMO_SCENARIO
 
-    bench(DEMO_SCENARIO, out, seed, realtime, as_json=as_json)
+    bench(DEMO_SCENARIO, out, seed, realtime, navigation=navigation, as_json=as_json)
 
 
 def bench(
@@ -41,6 +52,7 @@ def bench(
     controller: Annotated[
         str | None, typer.Option(metavar="FILE", help="Steer with a saved or bundled controller.")
     ] = None,
+    navigation: _Navigation = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run daemon, firmware and simulator in a loop."""
@@ -52,14 +64,15 @@ def bench(
     folder = out or new_run_folder(loaded.name)
     coming = sorted(loaded.file.fault, key=lambda fault: fault.at_s)
     with ExitStack() as stack:
-        bars = []  # opened at the first cycle, so that it does not draw over a question
+        # Opened at the first cycle, so that it does not draw over a question.
+        bars: list[Callable[[float], None]] = []
 
         def show_progress(time_s: float) -> None:
             if not bars:
                 bars.append(stack.enter_context(progress_bar("Flying", loaded.file.duration_s)))
             bars[0](time_s)
             while coming and time_s >= coming[0].at_s:
-                _tell(coming.pop(0).as_event())
+                tell_event(coming.pop(0).as_event())
 
         result = run_bench(
             loaded,
@@ -69,19 +82,20 @@ def bench(
             port=port,
             tap=tap,
             controller=controller,
-            tell=_tell,
+            navigation=navigation,
+            tell=tell_event,
             progress=show_progress,
             notify=say,
-            confirm=_confirm,
+            confirm=ask_yes,
         )
     text = f"It {result.flown.outcome}\nReport: {folder / 'report.html'}"
     finish(as_json, result.summary(), text, result.arrived)
 
 
-def _tell(event: Event) -> None:
+def tell_event(event: Event) -> None:
     say(f"{event.time_s:7.2f} s  {event.topic:<10} {event.text}")
 
 
-def _confirm(question: str) -> bool:
+def ask_yes(question: str) -> bool:
     say(f"{question} [y/N]")
     return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -8,9 +8,11 @@ import typer
 from limphome.errors import InputError, LimphomeError
 from limphome_cli.bench import bench, demo
 from limphome_cli.campaign import campaign
+from limphome_cli.controls import arm, goto, home, lock, mission, status, stop, unlock
+from limphome_cli.daemon import doctor, init, run, simulator
 from limphome_cli.flash import flash
-from limphome_cli.plan import plan
 from limphome_cli.identify import identify
+from limphome_cli.plan import plan
 from limphome_cli.replay import replay
 from limphome_cli.report import report
 from limphome_cli.reproduce import reproduce
@@ -37,8 +39,21 @@ for _command in (
     replay,
     report,
     flash,
+    init,
+    doctor,
+    run,
+    simulator,
+    status,
+    arm,
+    stop,
+    home,
+    mission,
+    lock,
+    unlock,
 ):
     app.command()(_command)
+# So that the minus sign of a place to the south is not taken for an option.
+app.command(context_settings={"ignore_unknown_options": True})(goto)
 
 
 def main() -> None:

@@ -1,17 +1,14 @@
 """Reads a log back into arrays, whether or not it was finished."""
 
-import json
-import struct
-from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mcap.exceptions import EndOfFile, InvalidMagic, McapError
-from mcap.records import Channel, Message
-from mcap.stream_reader import StreamReader
-from zstandard import ZstdError
+from mcap.writer import MCAP0_MAGIC
+from pydantic_core import from_json
 
 from limphome.arrays import Array, Flags
 from limphome.errors import InputError
@@ -20,7 +17,11 @@ from limphome.files import blaming, check_table
 from limphome.model.state import STATE_SIZE
 from limphome.model.vehicle import Vehicle, build_vehicle
 from limphome.model.vehicle_file import VehicleFile
-from limphome.records import log
+from limphome.records import topics
+from limphome.records.chunks import ChunkReader
+
+_NO_GOAL = [None] * 3
+_BEFORE_THRUSTERS = 8  # columns of a cycle's row
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,61 +38,96 @@ class Run:
     nav_time_s: Array
     nav_states: Array  # over ground
     events: list[Event]
+    connected: Flags
+    work_s: Array  # from each cycle's start to its setpoint; NaN in lockstep
+    late_s: Array  # from when it was due to its start
+    requests: list[dict[str, Any]]  # of the controls, without the stream of force demands
+    is_finished: bool  # False if the log was cut short
+    damaged_chunks: int
 
 
-def read_run(path: str | Path) -> Run:
-    path = Path(path)
+@dataclass
+class _Gathered:
+    """Rows go into arrays chunk by chunk: as Python lists, a long log would not fit in memory."""
+
     setup: dict[str, Any] | None = None
-    cycles, samples, events = [], [], []
-    for topic, message in _messages(path):
-        if topic == log.CYCLE:
-            goal_m = message["goal_ned_m"] or [None] * 3
-            row = [message["time_s"], message["armed"], *goal_m]
-            cycles.append(row + message["applied"] + message["commands"])
-        elif topic == log.NAVIGATION:
-            samples.append([message["time_s"], *message["state"]])
-        elif topic == log.EVENT:
-            events.append(Event(**message))
-        elif topic == log.SETUP:
-            setup = message
-            if setup["format_version"] > log.FORMAT_VERSION:
-                raise InputError(f"{path}: a later limphome wrote this log. Upgrade to read it.")
-    if setup is None or not cycles:
-        raise InputError(f"{path}: holds no limphome run. Give a log that limphome wrote.")
+    cycles: bytearray = field(default_factory=bytearray)
+    samples: bytearray = field(default_factory=bytearray)
+    events: list[Event] = field(default_factory=list)
+    requests: list[dict[str, Any]] = field(default_factory=list)
+
+    def add(self, chunk: dict[str, list[bytes]]) -> None:
+        def parsed(topic: str) -> Any:
+            messages = chunk.get(topic)
+            return from_json(b"[" + b",".join(messages) + b"]") if messages else ()
+
+        for setup in parsed(topics.SETUP):
+            if setup["format_version"] > topics.FORMAT_VERSION:
+                raise InputError("a later limphome wrote this log. Upgrade to read it.")
+            self.setup = setup
+        rows = [
+            [
+                cycle["time_s"], cycle["armed"], cycle["connected"], cycle["work_ms"],
+                cycle["late_ms"], *(cycle["goal_ned_m"] or _NO_GOAL),
+                *cycle["applied"], *cycle["commands"],
+            ]
+            for cycle in parsed(topics.CYCLE)
+        ]  # fmt: skip
+        self.cycles += np.array(rows, dtype=np.float64).tobytes()
+        rows = [[sample["time_s"], *sample["state"]] for sample in parsed(topics.NAVIGATION)]
+        self.samples += np.array(rows, dtype=np.float64).tobytes()
+        self.events += [Event(**event) for event in parsed(topics.EVENT)]
+        self.requests += [each for each in parsed(topics.REQUEST) if each["command"] != "demand"]
+
+
+def read_run(path: str | Path, progress: Callable[[float], None] = lambda share: None) -> Run:
+    gathered = _Gathered()
     with blaming(path):
-        vehicle = build_vehicle(check_table(setup["vehicle"], VehicleFile))
-    table = np.array(cycles, dtype=np.float64)
-    navigation = np.array(samples, dtype=np.float64).reshape(-1, 1 + STATE_SIZE)
+        reader = _read(Path(path), gathered, progress)
+        if gathered.setup is None or not gathered.cycles:
+            raise InputError("holds no limphome run. Give a log that limphome wrote.")
+        vehicle = build_vehicle(check_table(gathered.setup["vehicle"], VehicleFile))
+    width = _BEFORE_THRUSTERS + 2 * len(vehicle.thruster_names)
+    table = np.frombuffer(gathered.cycles).reshape(-1, width)
+    navigation = np.frombuffer(gathered.samples).reshape(-1, 1 + STATE_SIZE)
     armed = table[:, 1] > 0
-    origin_s = table[armed.argmax(), 0]
-    applied, commands = np.hsplit(table[:, 5:], 2)
+    origin_s = float(table[armed.argmax(), 0])
+    applied, commands = np.hsplit(table[:, _BEFORE_THRUSTERS:], 2)
     return Run(
         vehicle=vehicle,
-        setup=setup,
+        setup=gathered.setup,
         time_s=table[:, 0] - origin_s,
         armed=armed,
         applied=applied,
         commands=commands,
-        goal_ned_m=table[:, 2:5],
+        goal_ned_m=table[:, 5:8],
         nav_time_s=navigation[:, 0] - origin_s,
         nav_states=navigation[:, 1:],
-        events=[event._replace(time_s=event.time_s - origin_s) for event in events],
+        events=[event._replace(time_s=event.time_s - origin_s) for event in gathered.events],
+        connected=table[:, 2] > 0,
+        work_s=table[:, 3] / 1e3,
+        late_s=table[:, 4] / 1e3,
+        requests=[each | {"time_s": each["time_s"] - origin_s} for each in gathered.requests],
+        is_finished=reader.is_finished,
+        damaged_chunks=reader.damaged_chunks,
     )
 
 
-def _messages(path: Path) -> Iterator[tuple[str, Any]]:
-    topics = {}
+def _read(path: Path, gathered: _Gathered, progress: Callable[[float], None]) -> ChunkReader:
     try:
         with path.open("rb") as file:
-            for record in StreamReader(file).records:
-                if isinstance(record, Channel) and record.topic.startswith("/limphome/"):
-                    topics[record.id] = record.topic
-                elif isinstance(record, Message) and record.channel_id in topics:
-                    yield topics[record.channel_id], json.loads(record.data)
+            if not file.peek().startswith(MCAP0_MAGIC):
+                raise InputError("not an MCAP file. Give a log that limphome wrote.")
+            reader, size = ChunkReader(file), os.fstat(file.fileno()).st_size
+            for chunk in reader:
+                gathered.add(chunk)
+                progress(file.tell() / size)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-    except InvalidMagic:
-        if not topics:
-            raise InputError(f"{path}: not an MCAP file. Give a log that limphome wrote.") from None
-    except (EndOfFile, McapError, ZstdError, struct.error):
-        return  # cut short: all that came before is good
+        raise InputError(f"{error.strerror}. Check the path.") from None
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError):
+        raise InputError(
+            "its messages are not limphome's. Give the log as it was written."
+        ) from None
+    return reader

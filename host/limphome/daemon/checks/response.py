@@ -1,0 +1,81 @@
+"""The wrench that the motion shows, beside the thrust that was applied."""
+
+from collections import deque
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.health.navigation import NavSample
+from limphome.model.dynamics import Dynamics
+from limphome.model.state import ATTITUDE, VELOCITY, rotated_to_body
+
+# Forward-left-up axes, taken for forward-right-down, show each axis with this sign.
+LEFT_UP_SIGNS = np.array([1.0, -1.0, -1.0, 1.0, -1.0, -1.0])
+_WINDOW_S, _LONGEST_WINDOW_S = 0.18, 0.8
+_CYCLES_A_WINDOW = 18
+
+
+class Response:
+    """Moments are divided by the thrusters' usual lever, so that all six axes are in newtons."""
+
+    def __init__(self, dynamics: Dynamics, most_windows: int) -> None:
+        self._dynamics = dynamics
+        lever_m = np.linalg.norm(dynamics.wrench_per_n[3:], axis=0).max() or 1.0
+        self._scale = np.repeat([1.0, 1.0 / lever_m], 3) * np.isin(range(6), dynamics.axes)
+        self.columns = self._scale[:, None] * dynamics.wrench_per_n
+        self._lag_s = np.maximum(dynamics.lag_s, 1e-9)
+        self._force_n = np.zeros(len(self._lag_s))
+        self._impulses: deque[Array] = deque(maxlen=most_windows * _CYCLES_A_WINDOW)
+        self._windows: deque[Array] = deque(maxlen=most_windows)
+        self._open: list[NavSample] = []
+
+    def applied(self, until_s: float, steady_n: Array) -> None:
+        """The steady force of the commands that were on the outputs since the last call."""
+        row = np.zeros(1 + len(steady_n))
+        if self._impulses:
+            elapsed_s, before_n = until_s - self._impulses[-1][0], self._force_n
+            self._force_n = steady_n + (before_n - steady_n) * np.exp(-elapsed_s / self._lag_s)
+            impulse = steady_n * elapsed_s + (before_n - self._force_n) * self._lag_s
+            row[1:] = self._impulses[-1][1:] + impulse
+        row[0] = until_s
+        self._impulses.append(row)
+
+    def observe(self, sample: NavSample) -> bool:
+        """Returns whether the sample has closed a window."""
+        if not np.isfinite(sample.state[3:]).all():
+            return False
+        self._open.append(sample)
+        start_s = self._open[0].time_s
+        if sample.time_s - start_s < _WINDOW_S:
+            return False
+        samples, self._open = self._open, [sample]
+        if sample.time_s - start_s > _LONGEST_WINDOW_S:
+            return False
+        self._windows.append(np.r_[start_s, sample.time_s, self._scale * self._wrench(samples)])
+        return True
+
+    def windows(self, delay_s: float = 0.0) -> tuple[Array, Array, Array]:
+        """For each window its start, each thruster's mean force, and the wrench that was seen."""
+        windows, impulses = np.array(self._windows).reshape(-1, 8), np.array(self._impulses)
+        ends = [
+            np.interp(windows[:, :2] - delay_s, impulses[:, 0], each) for each in impulses.T[1:]
+        ]
+        force_n = np.diff(ends)[..., 0].T / np.diff(windows[:, :2])
+        return windows[:, 0], force_n, windows[:, 2:]
+
+    def _wrench(self, samples: list[NavSample]) -> Array:
+        """The equations of motion, solved for the thrust."""
+        body = self._dynamics
+        time_s = np.array([sample.time_s for sample in samples])
+        states = np.array([sample.state for sample in samples])
+        velocity = states[:, VELOCITY]
+        momentum = velocity @ body.mass.T
+        down = rotated_to_body(states[:, ATTITUDE], (0.0, 0.0, 1.0))
+        linear, angular = velocity[:, :3], velocity[:, 3:]
+        force_n = np.cross(angular, momentum[:, :3]) - body.net_weight_n * down
+        moment_nm = np.cross(angular, momentum[:, 3:]) + np.cross(linear, momentum[:, :3])
+        resisting = np.hstack([force_n, moment_nm - np.cross(body.righting_nm, down)])
+        resisting += velocity @ body.linear_drag.T
+        resisting += (velocity * np.abs(velocity)) @ body.quadratic_drag.T
+        impulse = momentum[-1] - momentum[0] + np.trapezoid(resisting, time_s, axis=0)
+        return np.asarray(impulse / (time_s[-1] - time_s[0]))

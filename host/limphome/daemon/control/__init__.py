@@ -1,0 +1,1 @@
+"""The daemon's controls: a Unix socket, its commands, and their client."""

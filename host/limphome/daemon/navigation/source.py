@@ -1,0 +1,103 @@
+"""What every navigation source does."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+
+from limphome.arrays import Array
+from limphome.daemon.navigation.clock import SourceClock
+from limphome.daemon.navigation.keys import NavigationKeys
+from limphome.errors import InputError
+from limphome.events import Event
+from limphome.health.navigation import NavSample
+from limphome.missions.geography import Origin
+
+FRESH_S = 1.0
+_READS_FOR_S = 0.001  # at each poll; a flood then overflows the kernel's buffer, not the cycle
+_MOST_SAMPLES_A_CYCLE = 4  # the newest are kept
+
+
+class RateMeter:
+    def __init__(self, window_s: float = 2.0) -> None:
+        self._window_s = window_s
+        self._times_s: deque[float] = deque(maxlen=2000)
+        self.last_s = -math.inf
+
+    def tick(self, now_s: float) -> None:
+        self._times_s.append(now_s)
+        self.last_s = now_s
+
+    def rate_hz(self, now_s: float) -> float:
+        while self._times_s and self._times_s[0] < now_s - self._window_s:
+            self._times_s.popleft()
+        return len(self._times_s) / self._window_s
+
+
+class Source(ABC):
+    """It never blocks, and bad input is counted, never raised."""
+
+    def __init__(self, keys: NavigationKeys) -> None:
+        self.keys = keys
+        self.origin = Origin(*keys.origin_deg) if keys.origin_deg else None
+        self.latest: NavSample | None = None
+        self.arrivals = RateMeter()
+        self.clock = SourceClock()
+        self.rejected = 0
+        self.events: deque[Event] = deque(maxlen=16)
+        self._rejection, self._rejected_s = "", -math.inf
+        self._samples: deque[NavSample] = deque(maxlen=_MOST_SAMPLES_A_CYCLE)
+
+    def poll(self, now_s: float) -> None:
+        """Call it often: how soon a message is read is how well its age is known."""
+        until_s = time.perf_counter() + _READS_FOR_S
+        while True:
+            try:
+                if not self._read_one(now_s):
+                    return
+            except InputError as error:
+                self._reject(now_s, str(error))
+            if time.perf_counter() > until_s:
+                return
+
+    def take(self, now_s: float) -> list[NavSample]:
+        """What has come since the last call. Call it once a cycle."""
+        self.poll(now_s)
+        try:
+            self._each_cycle(now_s)
+        except InputError as error:
+            self._reject(now_s, str(error))
+        return [self._samples.popleft() for _ in range(len(self._samples))]
+
+    def problem(self, now_s: float) -> str:
+        """Why there is no fresh navigation; empty if there is."""
+        if self.latest and now_s - self.latest.time_s < FRESH_S:
+            return ""
+        if now_s - self._rejected_s < 3 * FRESH_S:
+            return f"Navigation by {self.keys.label} is unusable: {self._rejection.rstrip('.')}."
+        return f"No navigation comes by {self.keys.label}. {self._advice(now_s)}"
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _read_one(self, now_s: float) -> bool:
+        """False when nothing is waiting. Raises InputError for a message that is no good."""
+
+    @abstractmethod
+    def _advice(self, now_s: float) -> str: ...
+
+    def _each_cycle(self, now_s: float) -> None:
+        return
+
+    def _reject(self, now_s: float, why: str) -> None:
+        self.rejected += 1
+        self._rejection, self._rejected_s = why[:200], now_s
+
+    def _offer(self, arrived_s: float, stamp_s: float | None, state: Array) -> None:
+        time_s = arrived_s if stamp_s is None else self.clock.host_time_s(stamp_s, arrived_s)
+        if time_s is None:
+            raise InputError("its time stamps stand still, jump or run late")
+        self.latest = NavSample(time_s, state)
+        self._samples.append(self.latest)
+        self.arrivals.tick(arrived_s)

@@ -1,0 +1,47 @@
+"""When the daemon may arm again by itself. By default, never."""
+
+import math
+
+from limphome.board.status import BoardStatus
+
+_WAITS_S = 1.0  # before each attempt, so that a flapping link does not spend them all at once
+
+
+class Rearming:
+    """Only an operator's `arm` gives permission. Anything but a link fault takes it away."""
+
+    def __init__(self, attempts: int, within_s: float) -> None:
+        self.left = attempts
+        self._within_s = within_s
+        self._armed_s: float | None = None  # when it was last seen armed, if it has permission
+        self._is_wanted = False
+        self._troubled_s = -math.inf
+
+    def permit(self) -> None:
+        self._is_wanted, self._armed_s = True, None
+
+    def forbid(self) -> None:
+        self._is_wanted, self._armed_s = False, None
+
+    def is_due(self, time_s: float, board: BoardStatus, is_fit: bool) -> bool:
+        """Call it every cycle. `is_fit` is whether all else would let an operator arm."""
+        if board.armed and self._is_wanted:
+            self._armed_s = self._troubled_s = time_s
+        if board.armed or self._armed_s is None:
+            return False
+        is_link_fault = not board.connected or board.arming or is_link_reason(board.reason)
+        if board.killed or not is_link_fault or time_s - self._armed_s > self._within_s:
+            self.forbid()
+            return False
+        if board.arming or not (board.connected and is_fit):
+            self._troubled_s = time_s
+        if not self.left or time_s - self._troubled_s < _WAITS_S:
+            return False
+        self.left, self._troubled_s = self.left - 1, time_s
+        return True
+
+
+def is_link_reason(reason: str) -> bool:
+    """A reason that is not listed here is never taken for one."""
+    causes = "link to the board was lost", "no fresh setpoint", "board restarted", "did not arm"
+    return any(cause in reason for cause in causes)

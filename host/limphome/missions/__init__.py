@@ -1,0 +1,1 @@
+"""Missions from our own files, and from ground stations'."""
