@@ -14,6 +14,7 @@ import numpy as np
 from limphome.arrays import Array, Indices
 from limphome.compiled import compiled
 from limphome.health.estimator import Belief, Update
+from limphome.health.gate import ROUGHNESS
 from limphome.health.prediction import CURRENT, MOTION_SIZE
 
 FIRST_JUMPING = CURRENT
@@ -24,6 +25,9 @@ _LEVELS, _SLOTS_PER_LEVEL = 5, 3
 _SLOTS = _LEVELS * _SLOTS_PER_LEVEL
 _ONSET_SPACING_S = 0.09
 _BACKGROUND_MEMORY_S = 30.0
+# In rough going a fault differs from a burst only in that it lasts. So all of these times are
+# stretched, and evidence counts for less.
+_ROUGH_STRETCH, _ROUGH_TEMPERATURE = 6.5, 1.4
 
 
 class Jumps(NamedTuple):
@@ -53,7 +57,7 @@ class Evidence:
         self._opened = 0
         self._opened_s = -math.inf
         self._background = np.ones(columns)
-        self.temperature = 1.0
+        self._stretch = self._least_temperature = self.temperature = 1.0
 
     def clear(self) -> None:
         self._errors[:], self._score[:], self._information[:] = 0.0, 0.0, 0.0
@@ -62,7 +66,10 @@ class Evidence:
 
     def open(self, belief: Belief, sample_number: int, keep_slot: int | None) -> None:
         """Start asking whether something changes at this moment."""
-        if belief.time_s - self._opened_s < _ONSET_SPACING_S:
+        roughness = float(belief.noise[ROUGHNESS, 0])
+        self._stretch = 1.0 + (_ROUGH_STRETCH - 1.0) * roughness
+        self._least_temperature = 1.0 + (_ROUGH_TEMPERATURE - 1.0) * roughness
+        if belief.time_s - self._opened_s < self._stretch * _ONSET_SPACING_S:
             return
         self._opened += 1
         self._opened_s = belief.time_s
@@ -80,13 +87,13 @@ class Evidence:
         errors[:MOTION_SIZE] = update.sensitivity.astype(np.float32) @ errors
         seen = update.seen.astype(np.float32) @ errors[: update.seen.shape[1]]
         errors -= update.gain.astype(np.float32) @ seen
-        weight = min(elapsed_s, 0.5) / _BACKGROUND_MEMORY_S
+        weight = min(elapsed_s, 0.5) / (self._stretch * _BACKGROUND_MEMORY_S)
         largest = _accumulate(
             seen, update.surprise, self._score, self._information, self._background, weight
         )
         # On a real vehicle surprises are not quite white. Evidence is discounted by as much as
         # it has lately run above what chance would give.
-        self.temperature = max(1.0, 0.8 * float(self._background.max()))
+        self.temperature = max(self._least_temperature, 0.8 * float(self._background.max()))
         return largest / self.temperature
 
     def log_odds(self, jumps: Jumps, trust: float = 1.0) -> Array:

@@ -12,6 +12,7 @@ from limphome.health import prediction as at
 from limphome.health.cases import Case
 from limphome.health.estimator import Belief
 from limphome.health.evidence import MOST_UNKNOWNS, Jumps
+from limphome.health.gate import ROUGHNESS
 from limphome.health.kinds import (
     HEALTHY,
     POWER,
@@ -27,6 +28,8 @@ from limphome.model.dynamics import Dynamics
 # multiplies the odds by e^k no more often than once in e^k tries.
 _FAULT, _FURTHER_CHANGE, _TWO_AT_ONCE, _POWER_LOSS = -12.0, -6.0, -19.0, -16.0
 _CURRENT_STEP, _SUPPLY_STEP, _OUTSIDE_PUSH = -14.5, -14.0, -18.0
+# Two thrusters together can mimic any tug on a tether; in rough going they are found one by one.
+_TWO_AT_ONCE_IF_ROUGH = -20.0
 _CURRENT_STEP_MPS = np.array([0.15, 0.15, 0.03])
 _SUPPLY_STEP_SHARE = 0.12
 _PUSH_SHARE = 0.15
@@ -60,10 +63,11 @@ def explanations(
     for case in cases:
         found += _changes(case, belief)
     working = [case for case in cases if case.kind == HEALTHY]
+    two_at_once = _TWO_AT_ONCE + _TWO_AT_ONCE_IF_ROUGH * float(belief.noise[ROUGHNESS, 0])
     for pair in combinations(working, 2):
         rows = np.concatenate([case.rows[:2] for case in pair])
         indices = pair[0].index, pair[1].index
-        found.append(_cut(indices, "dead", _TWO_AT_ONCE, rows, belief))
+        found.append(_cut(indices, "dead", two_at_once, rows, belief))
     everything = tuple(case.index for case in cases)
     return [*found, _cut(everything, POWER, _POWER_LOSS, np.array([at.SUPPLY]), belief)]
 

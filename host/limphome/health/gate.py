@@ -18,16 +18,33 @@ _GIVE_WAY_S = (0.25, 0.25, 8.0, 0.5)
 _SKIP_ONCE_WITHIN_S = 0.25
 _LEAST_SIGMA = 0.02  # of the typical
 _SENSOR_MEMORY = 300  # samples
+_ROUGH_FROM, _ROUGH_AT = 10.0, 25.0  # unexplained wrench, in times the least that is assumed
 
 # Rows of Noise.table, which has a column for each of the twelve values.
-SENSOR_VARIANCE, PUSH_LEVEL, _LAST_SURPRISE, _SAMPLES, _DOUBTED_S, _UNREACHABLE = range(6)
+SENSOR_VARIANCE, PUSH_LEVEL, _LAST_SURPRISE, _SAMPLES, _DOUBTED_S, _UNREACHABLE, ROUGHNESS = range(
+    7
+)
 
 
 def new_noise_table(push_level: Array) -> Array:
-    table = np.zeros((6, 12))
+    table = np.zeros((7, 12))
     table[SENSOR_VARIANCE] = (1.5 * TYPICAL_SIGMA) ** 2
     table[PUSH_LEVEL, :6] = push_level
     return table
+
+
+@compiled
+def roughness(push_level: Array, quiet_push: Array) -> float:
+    """From 0, where the model explains the motion, to 1, as for a tethered vehicle near walls.
+
+    There, what is unexplained comes in bursts of seconds that look like faults.
+    """
+    total, axes = 0.0, 0
+    for axis in range(6):
+        if quiet_push[axis] > 0.0:
+            total += math.log(push_level[axis] / (_ROUGH_FROM * quiet_push[axis]))
+            axes += 1
+    return min(max(total / (axes * math.log(_ROUGH_AT / _ROUGH_FROM)), 0.0), 1.0)
 
 
 @compiled
@@ -91,3 +108,4 @@ def learn(
             level = table[PUSH_LEVEL, value - 6] * math.exp(rate * (surprise * last - 0.1))
             quiet = quiet_push[value - 6]
             table[PUSH_LEVEL, value - 6] = min(max(level, quiet), 300.0 * quiet)
+    table[ROUGHNESS, 0] = roughness(table[PUSH_LEVEL], quiet_push)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from limphome.arrays import Array
+from limphome.health import gate
 from limphome.health import prediction as at
 from limphome.model import scales
 from limphome.model.vehicle import Vehicle
 
 FILE_ERROR = 0.17  # one sigma of a figure that may be 30% off
+_ROUGH_DOUBT = 0.4  # the share of the doubt in a fitted file's figures that is kept
 _CURRENT_MPS = np.array([0.15, 0.15, 0.02])
 _QUIET_PUSH = 0.0015  # unexplained wrench over a second, as a share of the axis's thrust
 
@@ -65,4 +67,9 @@ def prior_of(vehicle: Vehicle) -> Prior:
     quiet_push = _QUIET_PUSH * wrench_scale
     start_push = np.maximum(quiet_push, moves * np.array(body.unexplained_wrench))
     put(at.PUSH, 6, 2 * start_push)
+    # A file that states a large unexplained wrench was fitted in just such conditions. The filter,
+    # which takes disturbances for white, would learn worse figures, and take faults into them.
+    doubt = 1.0 - (1.0 - _ROUGH_DOUBT) * gate.roughness(start_push, quiet_push)
+    sigma[at.MASS : at.NET_WEIGHT] *= doubt
+    sigma[at.THRUSTERS :] *= doubt
     return Prior(mean, sigma, drift, low, high, wrench_scale, quiet_push, start_push, full_n)
