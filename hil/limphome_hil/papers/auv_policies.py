@@ -112,7 +112,8 @@ def _claim_orderings(findings: Findings, results: _Results) -> None:
             f"The paper: with the {policy} policy, Price reaches a lower cost than annealing.",
             price.median_cost < annealing.median_cost and not is_tie,
             f"medians {price.median_cost:.1f} and {annealing.median_cost:.1f}"
-            f"{', a tie' * is_tie}; means {price.costs.mean():.1f} and {annealing.costs.mean():.1f}",
+            f"{', a tie' * is_tie}; "
+            f"means {price.costs.mean():.1f} and {annealing.costs.mean():.1f}",
         )
     for name in (PRICE, ANNEALING):
         medians = [runs[name].median_cost for runs in results.values()]

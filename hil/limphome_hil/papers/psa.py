@@ -49,10 +49,12 @@ _SETUP = (
     "The paper is by Sit and Miikkulainen (GECCO 2005). As there, a network has 6 inputs, 20 "
     "hidden units and 4 outputs, and each sub-population has 40 chromosomes, for 2000 generations. "
     "Every network is judged by the paper's own count of steps and its ending conditions, in the "
-    "accurate simulator. Solved means inside the box to the end, and for at least half the episode.",
+    "accurate simulator. Solved means inside the box to the end, and for at least half of the "
+    "episode.",
     "Ours differ in this. Position and velocity go in along body axes. Hidden units are linear "
     "between -1 and 1. The size of mutations is drawn anew at each burst. Task 2 has the paper's "
-    "stages; tasks 1 and 3 begin with stages that reward nearness, and train with 5% thrust noise. "
+    "stages; tasks 1 and 3 begin with stages that reward nearness, and train with slight noise. "
+    "If the kernel's best network fails in the simulator, 16 runners-up are tried there. "
     "The paper gives no inertia: we take a solid ball, which reproduces its 4.8 s turn.",
 )
 

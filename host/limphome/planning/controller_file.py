@@ -69,7 +69,7 @@ def save_controller(controller: Controller, path: str | Path) -> None:
         thruster=tuple(
             _DrivenThruster(
                 name=names[at],
-                low_n=float(dynamics.force_low_n[at]),
+                low_n=float(dynamics.force_low_n[at]) + 0.0,  # never -0
                 high_n=float(dynamics.force_high_n[at]),
             )
             for at in usable_thrusters(dynamics)

@@ -48,7 +48,7 @@ class Esp:
         self._rows = picks.transpose(0, 2, 1).reshape(-1, parts) + count * np.arange(parts)
         teams = self.chromosomes.reshape(-1, size).take(self._rows, axis=0)
         self._networks = teams.reshape(len(self._rows), -1)
-        return self._networks
+        return np.asarray(self._networks)
 
     def tell(self, scores: Scores) -> None:
         winner = scores.costs.argmin()

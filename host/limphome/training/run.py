@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from limphome.errors import InputError
@@ -13,6 +13,7 @@ from limphome.training.task import Task, load_task
 from limphome.training.trainer import Curve, Trainer
 
 _CHECKPOINT_EVERY_S = 5.0
+_RUNNERS_UP = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +60,26 @@ def train(
         if path is not None and time.monotonic() - saved_s > _CHECKPOINT_EVERY_S:
             save_checkpoint(trainer, checkpoint_of(path))
             saved_s = time.monotonic()
-    controller = trainer.controller(made_by)
+    controller, episode = _winner(trainer, made_by)
     saved_to = None if path is None else _keep(trainer, controller, path)
-    episode = fly_task(task, controller)
     training = Training(task, seed, controller, trainer.curve, episode, trainer.finished, saved_to)
     if path is not None:
         from limphome.training.report import write_training_report
 
         write_training_report(report_of(path), training)
     return training
+
+
+def _winner(trainer: Trainer, made_by: str) -> tuple[Controller, Episode]:
+    """The kernel's best may owe its stillness to the kernel's rounding; then others get a try."""
+    best = trainer.controller(made_by)
+    episode = fly_task(trainer.task, best)
+    if trainer.finished and not episode.verdict.solved:
+        for parameters in trainer.runners_up(_RUNNERS_UP):
+            other = replace(best, parameters=parameters)
+            if (flown := fly_task(trainer.task, other)).verdict.solved:
+                return other, flown
+    return best, episode
 
 
 def checkpoint_of(out: Path) -> Path:

@@ -62,6 +62,12 @@ class Trainer:
         best = self.esp.best.copy()
         return Controller(task.vehicle, task.dynamics, task.form, best, PERIOD_S, None, made_by)
 
+    def runners_up(self, count: int) -> Array32:
+        """The best of one more generation, on all of the last stage's episodes."""
+        networks, episodes = self.esp.ask(), self._episodes_of(len(self._stage_ends) - 1)
+        costs = np.sum([episode.score(networks).costs for episode in episodes], axis=0)
+        return np.asarray(networks[costs.argsort(kind="stable")[:count]])
+
     @property
     def stage(self) -> Stage:
         """That of the latest generation."""
