@@ -19,6 +19,7 @@ from limphome.health import prediction
 from limphome.health.monitor import Monitor
 from limphome.health.navigation import NavSample
 from limphome.health.probing import Prober
+from limphome.health.resting import follow_at_rest
 from limphome.model.state import POSITION
 from limphome.model.vehicle import Vehicle
 from limphome.planning.controller_file import Controller
@@ -220,6 +221,9 @@ class Autopilot:
             monitor.applied(self._last_s, board.applied, board.telemetry)
         self._last_s, self._was_armed = time_s, board.armed
         if not samples:
+            return []
+        if not board.armed:
+            follow_at_rest(monitor, samples[-1])
             return []
         unseen_s = time_s - monitor.sample_s
         if unseen_s < STALE_AFTER_S:
