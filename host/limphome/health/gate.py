@@ -107,5 +107,6 @@ def learn(
             rate = min(elapsed_s, 0.2) * 0.12
             level = table[PUSH_LEVEL, value - 6] * math.exp(rate * (surprise * last - 0.1))
             quiet = quiet_push[value - 6]
-            table[PUSH_LEVEL, value - 6] = min(max(level, quiet), 300.0 * quiet)
+            most = max(300.0 * quiet, table[PUSH_LEVEL, value - 6])  # a file may start it higher
+            table[PUSH_LEVEL, value - 6] = min(max(level, quiet), most)
     table[ROUGHNESS, 0] = roughness(table[PUSH_LEVEL], quiet_push)

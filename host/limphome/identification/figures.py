@@ -58,9 +58,9 @@ class Figures:
             [(each.start, each.sigma, each.low, each.high) for each in self.all]
         ).T
         self._by_ratio = self.where("mass", "shared gain")
-        self._heavy_tailed = self.where(
-            "linear drag", "quadratic drag", "coupling", "net weight", "righting", "lag"
-        )
+        self._tails_from = np.ones(len(self.all))  # in sigmas
+        self._tails_from[self.where("gain", "current", "delay")] = 2.0
+        self._tails_from[self.where("shared gain")] = 100.0  # nothing else fixes the scale
 
     def where(self, *kinds: Kind) -> Indices:
         return np.flatnonzero([each.kind in kinds for each in self.all])
@@ -69,17 +69,15 @@ class Figures:
         """How far each figure has left the file's, in sigmas, and the slope of that per sigma.
 
         Masses and the shared gain count by ratio. The tails are heavy, so that a figure which the
-        file has badly wrong does not drag the rest with it. A thruster's own gain has plain tails,
+        file has badly wrong does not drag the rest with it. A thruster's own gain has light tails,
         as flaws of the model would otherwise be laid on single thrusters.
         """
         moved, slope = (values - self.start) / self.sigma, np.ones(len(values))
         at = self._by_ratio
         ratios = values[at] / self.start[at]
         moved[at], slope[at] = np.log(ratios) * self.start[at] / self.sigma[at], 1 / ratios
-        at = self._heavy_tailed
-        slope[at] /= np.hypot(1.0, moved[at])
-        moved[at] = np.arcsinh(moved[at])
-        return moved, slope
+        moved /= self._tails_from
+        return self._tails_from * np.arcsinh(moved), slope / np.hypot(1.0, moved)
 
     def model(self, values: Array, log: int | None = None) -> Model:
         file = self.vehicle.dynamics

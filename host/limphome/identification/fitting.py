@@ -22,6 +22,10 @@ _WILDEST = 1e3
 _LEAST_SKILL = 0.05
 _INDEPENDENT_AFTER_S = 3 * HORIZON_S
 _COUPLING_SIGMAS = 3.0
+_UNPREDICTABLE_BELOW = 0.25  # the share of an axis's variance that the model explains
+_CALM_WITHIN = 1.0  # of the axis's real motion
+_QUICKEST_CALM_S = 0.05
+_PLAINLY_BETTER = 0.7  # a fall in the sum over the axes of the error's logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,7 @@ class Fit:
     values: Array
     covariance: Array
     free: Flags  # the others kept the file's value
+    calmed: tuple[int, ...]  # axes whose motion could not be predicted, and is damped out
 
 
 def fit(
@@ -37,12 +42,19 @@ def fit(
     """Couplings slow the planner, so only those that the logs clearly show are kept."""
     problem = _Problem(figures, logs, spacing_s)
     free = np.ones(len(figures.all), dtype=bool)
-    full = problem.solve(figures.start, free, lambda share: progress(0.7 * share))
+    full = problem.solve(problem.first_guess(), free, lambda share: progress(0.7 * share))
     couplings = figures.where("coupling")
     shown = np.abs(full.values - figures.start) / np.sqrt(full.covariance.diagonal())
     free[couplings] = shown[couplings] > _COUPLING_SIGMAS
     start = np.where(free, full.values, figures.start)
-    return problem.solve(start, free, lambda share: progress(0.7 + 0.3 * share))
+    problem.calm_unpredictable_axes(full.values)
+    final = problem.solve(start, free, lambda share: progress(0.7 + 0.3 * share))
+    # Heavy damping beside a small inertia would make every simulation stiff.
+    linear_drag = figures.model(final.values).dynamics.linear_drag.diagonal()
+    for at in figures.where("mass"):
+        if (axis := figures.all[at].place[0]) in final.calmed:
+            final.values[at] = max(final.values[at], _QUICKEST_CALM_S * linear_drag[axis])
+    return final
 
 
 class _Problem:
@@ -54,6 +66,42 @@ class _Problem:
         # Errors within a window go together, and windows overlap: count about one a second.
         self._weight = min(spacing_s, HORIZON_S) / CHECKPOINTS
         self._variance = np.concatenate([log.measured for log in logs]).var(axis=(0, 1))[self._axes]
+        self._calmed: list[int] = []
+
+    def first_guess(self) -> Array:
+        """The file's figures, but for thrusters that plainly push the wrong way, or not at all.
+
+        Small steps would not get there: they would bend the hull's figures around the fault.
+        """
+        figures = self._figures
+
+        def misfit(values: Array) -> float:
+            errors = np.abs(np.concatenate(self._errors(values)))
+            return float(np.log(errors.mean(axis=(0, 1)) + _LEAST_SCATTER).sum())
+
+        best, gains = figures.start, figures.where("gain")
+        thrusters = np.array([figures.all[at].place[0] for at in gains])
+        for _ in np.unique(thrusters):
+            trials = np.tile(best, (2 * (thrusters.max() + 1), 1))
+            trials[2 * thrusters, gains], trials[2 * thrusters + 1, gains] = 0.0, -1.0
+            misfits = [misfit(trial) for trial in trials]
+            if min(misfits) > misfit(best) - _PLAINLY_BETTER:
+                break
+            best = trials[np.argmin(misfits)]
+        return best
+
+    def calm_unpredictable_axes(self, values: Array) -> None:
+        """Where the hull really rolls or pitches, but not as any model says, aim for no motion.
+
+        Left free, such an axis would swing in whatever way happens to suit the other axes.
+        """
+        if self._figures.vehicle.dynamics.planar:
+            return
+        errors = np.concatenate(self._errors(values))
+        steps = np.concatenate([(log.measured - log.held)[:, 0] for log in self._logs])
+        is_real = np.mean(steps**2, axis=0) < self._variance  # noise alone gives twice this
+        is_missed = np.mean(errors**2, axis=(0, 1)) > (1 - _UNPREDICTABLE_BELOW) * self._variance
+        self._calmed = [axis for axis in (3, 4) if is_real[axis] and is_missed[axis]]
 
     def solve(self, values: Array, free: Flags, progress: Callable[[float], None]) -> Fit:
         figures, damping = self._figures, 1e-3
@@ -90,7 +138,8 @@ class _Problem:
         spread = 1.5 * votes.T @ votes + 0.25 * information + prior
         covariance = np.zeros_like(information)
         covariance[kept] = inverse @ spread[kept] @ inverse
-        return Fit(values, covariance * np.outer(figures.sigma, figures.sigma), free.copy())
+        covariance *= np.outer(figures.sigma, figures.sigma)
+        return Fit(values, covariance, free.copy(), tuple(self._calmed))
 
     def _errors(self, values: Array) -> list[Array]:
         return [self._errors_of(log, values) for log in range(len(self._logs))]
@@ -98,6 +147,7 @@ class _Problem:
     def _errors_of(self, log: int, values: Array) -> Array:
         model, windows = self._figures.model(values, log), self._logs[log]
         errors = windows.predict(model.dynamics, model.gains, model.delay_s) - windows.measured
+        errors[..., self._calmed] += windows.measured[..., self._calmed]
         return np.fmax(np.fmin(errors[..., self._axes], _WILDEST), -_WILDEST)  # NaN too
 
     def _scatter(self, errors: list[Array]) -> Array:
@@ -110,7 +160,9 @@ class _Problem:
         typical = np.sqrt(np.mean(np.minimum(sizes, np.quantile(sizes, 0.98, axis=0)) ** 2, axis=0))
         typical = np.maximum(typical, _LEAST_SCATTER)
         skill = np.maximum(1 - typical**2 / np.maximum(self._variance, typical**2), _LEAST_SKILL)
-        return np.asarray(typical / np.sqrt(skill / skill.max()))
+        scatter = typical / np.sqrt(skill / skill.max())
+        scatter[self._calmed] = _CALM_WITHIN * np.sqrt(self._variance[self._calmed])
+        return np.asarray(scatter)
 
     def _cost(self, values: Array, errors: list[Array], scatter: Array) -> float:
         moved = self._figures.surprise(values)[0]

@@ -12,7 +12,7 @@ from limphome.identification.fitting import Fit
 from limphome.model.vehicle import Vehicle
 
 _SIGMAS_95 = 1.96
-_DETERMINED_BELOW = 0.5  # of the doubt that there was before
+_DETERMINED_BELOW = 0.7  # of the doubt that there was before
 
 
 class Estimate(NamedTuple):
@@ -88,6 +88,8 @@ def estimates_of(figures: Figures, fit: Fit) -> list[Estimate]:
         with_scale = fit.covariance[at, shared] ** 2 / fit.covariance[shared, shared]
         own_sigma = np.sqrt(max(sigma**2 - with_scale, 0.0))
         determined = bool(own_sigma < _DETERMINED_BELOW * max(figure.sigma, abs(value - before)))
+        if figure.kind in ("mass", "linear drag", "quadratic drag", "coupling"):
+            determined &= figure.place[0] not in fit.calmed
         if figure.kind == "gain":
             thruster, side = figure.place
             before = figures.vehicle.file.thruster[thruster].gain[side]

@@ -22,10 +22,10 @@ def unexplained_squares(track: Track, model: Model) -> Array:
     spans_s = np.diff(time_s)
     edges_s = np.c_[time_s[:-1], time_s[1:]] - model.delay_s
     per_demand = wrench_per_demand(dynamics, model.gains)
-    thrust = np.concatenate([
-        track.mean_thrust_n(edges_s[first : first + _ROWS_AT_ONCE], dynamics.lag_s)[:, 0] @ per_demand
-        for first in range(0, len(edges_s), _ROWS_AT_ONCE)
-    ])  # fmt: skip
+    parts = np.array_split(edges_s, 1 + len(edges_s) // _ROWS_AT_ONCE)
+    thrust = np.concatenate(
+        [track.mean_thrust_n(part, dynamics.lag_s)[:, 0] @ per_demand for part in parts]
+    )
     hull = _hull_wrenches(dynamics.general_body(), states)
     impulses = np.diff(states[:, VELOCITY], axis=0) @ dynamics.mass
     impulses -= (thrust + (hull[1:] + hull[:-1]) / 2) * spans_s[:, None]

@@ -80,7 +80,7 @@ def _identify(
 ) -> Identification:
     notes = [f"{each.name}: {note}" for each in recordings for note in each.notes]
     notes += [
-        f"{each.name}: it reports a fault at {each.first_diagnosis_s:.0f} s; what follows is unused."
+        f"{each.name}: unused after the fault it reports at {each.first_diagnosis_s:.0f} s."
         for each in recordings
         if np.isfinite(each.first_diagnosis_s)
     ]
@@ -108,6 +108,11 @@ def _identify(
         else:
             notes.append(f"{recording.name}: holds no {HORIZON_S:g} s of full navigation; unused.")
     estimates = estimates_of(figures, result)
+    if result.calmed:
+        notes.append(
+            f"No model follows the {' and '.join(AXES[axis] for axis in result.calmed)} in these "
+            "logs, so the fitted file damps that motion out. Do not use it to plan such turns."
+        )
     if objection := _objection(vehicle, model.gains, predictions, notes):
         return Identification(None, objection, notes, estimates, predictions)
     squares = np.concatenate([unexplained_squares(tracks[at], models[at]) for at in used])

@@ -47,7 +47,7 @@ def recording_of(name: str, streams: Streams, vehicle: Vehicle) -> Recording:
     commands = _commands(pulses_us, periods_s, streams.parameters, vehicle, notes)
     if np.median(periods_s) > _SLOW_OUTPUTS_S:
         notes.append(
-            f"Motor outputs were logged at only {1 / np.median(periods_s):.1f} Hz, so quick changes "
+            f"Motor outputs came at only {1 / np.median(periods_s):.1f} Hz, so quick changes "
             "of thrust are missed. Use the dive's BIN file, or stream them at 10 Hz or more."
         )
     if np.isnan(states[:, 7]).all():
