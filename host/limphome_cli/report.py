@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from limphome_cli.terminal import JsonFlag, finish
+from limphome_cli.terminal import JsonFlag, finish, progress_bar
 
 
 def report(
@@ -19,6 +19,8 @@ def report(
     """Plot a run, finished or not."""
     import limphome
 
-    run = limphome.report(log, out, csv)
+    with progress_bar("Reading the log", 1.0) as progress:
+        run = limphome.report(log, out, csv, progress)
     diagnoses = [event.as_diagnosis() for event in run.events if event.topic == "diagnosis"]
-    finish(as_json, {"out": str(out), "diagnoses": diagnoses}, f"Report: {out}")
+    summary = {"out": str(out), "finished": run.is_finished, "diagnoses": diagnoses}
+    finish(as_json, summary, "The log was cut short. " * (not run.is_finished) + f"Report: {out}")

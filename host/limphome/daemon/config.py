@@ -21,6 +21,7 @@ class BoardPortKeys(FileTable):
 class SafetyKeys(FileTable):
     rearm_attempts: Annotated[int, Field(strict=True, ge=0, le=100)] = 0
     rearm_within_s: Annotated[Positive, Field(le=3600)] = 60.0
+    kill_switch_unseen_s: Positive = 1.0
     max_range_m: Positive = 1000.0
 
 

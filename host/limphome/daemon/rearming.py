@@ -10,12 +10,13 @@ _WAITS_S = 1.0  # before each attempt, so that a flapping link does not spend th
 class Rearming:
     """Only an operator's `arm` gives permission. Anything but a link fault takes it away."""
 
-    def __init__(self, attempts: int, within_s: float) -> None:
+    def __init__(self, attempts: int, within_s: float, unheard_s: float) -> None:
+        """`unheard_s` is for a kill switch, which may be thrown while the board is not heard."""
         self.left = attempts
-        self._within_s = within_s
+        self._within_s, self._unheard_s = within_s, unheard_s
         self._armed_s: float | None = None  # when it was last seen armed, if it has permission
         self._is_wanted = False
-        self._troubled_s = -math.inf
+        self._troubled_s = self._heard_s = -math.inf
 
     def permit(self) -> None:
         self._is_wanted, self._armed_s = True, None
@@ -25,6 +26,10 @@ class Rearming:
 
     def is_due(self, time_s: float, board: BoardStatus, is_fit: bool) -> bool:
         """Call it every cycle. `is_fit` is whether all else would let an operator arm."""
+        if time_s - self._heard_s > self._unheard_s and self._armed_s is not None:
+            self.forbid()
+        if board.fresh:
+            self._heard_s = time_s
         if board.armed and self._is_wanted:
             self._armed_s = self._troubled_s = time_s
         if board.armed or self._armed_s is None:

@@ -38,7 +38,9 @@ class Station:
     ) -> None:
         self.autopilot, self.source = autopilot, source
         self._link, self._safety = link, safety
-        self.rearming = Rearming(safety.rearm_attempts, safety.rearm_within_s)
+        has_switch = autopilot.vehicle.wiring.kill_switch_pin is not None
+        unheard_s = safety.kill_switch_unseen_s if has_switch else math.inf
+        self.rearming = Rearming(safety.rearm_attempts, safety.rearm_within_s, unheard_s)
         self.vetting = Vetting(autopilot.vehicle)
         self.unplaced = (unplaced, False) if unplaced else None
         self.board = link.poll(0.0)

@@ -8,7 +8,7 @@ from limphome.events import Event
 from limphome.health.navigation import NavSample
 from limphome.model.vehicle import Vehicle
 
-_DOUBTS_FOR_S = 8.0  # from the first thrust; wrong axes have shown by then
+_FIRST_LOOK_S, _DOUBTS_FOR_S = 4.0, 8.0  # of motion; wrong axes have begun to show, and have shown
 
 
 class Vetting:
@@ -30,10 +30,13 @@ class Vetting:
         if self.frames.error:
             self._held.clear()
             return told + [Event(time_s, "navigation", self.frames.error)] * (not had_error)
-        is_early = (
-            self._first_thrust_s is not None and time_s < self._first_thrust_s + _DOUBTS_FOR_S
-        )
-        if is_early and board.armed and not self.frames.follows_thrust:
+        if self._held and board.armed and self._must_wait(time_s):
             return told
         released, self._held = self._held, []
         return released + told
+
+    def _must_wait(self, time_s: float) -> bool:
+        if self.frames.is_in_doubt:
+            return time_s < self._held[0].time_s + _DOUBTS_FOR_S
+        needed_s = _FIRST_LOOK_S if self.frames.follows_thrust else _DOUBTS_FOR_S
+        return self._first_thrust_s is not None and time_s < self._first_thrust_s + needed_s

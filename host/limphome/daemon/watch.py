@@ -14,6 +14,7 @@ from limphome.events import Event
 from limphome.health.kinds import HEALTHY
 from limphome.health.monitor import Monitor
 from limphome.health.navigation import NavSample
+from limphome.health.resting import follow_at_rest
 from limphome.model.vehicle import Vehicle
 
 LEAST_SERVO_RATE_HZ = 8.0
@@ -90,6 +91,8 @@ class Watcher:
         self._last_s, self._was_watching = time_s, is_watching
         # On deck, or with outputs unknown, the motion says nothing of the thrusters.
         seen = samples if is_watching else []
+        if samples and not is_watching:
+            follow_at_rest(monitor, samples[-1])
         events = monitor.observe(seen[-1], time_s) if seen else []
         events = [*source.events, *self.vetting.vet(time_s, seen, board, events)]
         source.events.clear()

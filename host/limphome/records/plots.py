@@ -77,6 +77,17 @@ def thrust(
     return figure
 
 
+def timing(time_s: Array, taken_ms: Array, deadline_ms: float) -> Figure:
+    with drawing(11.0, 2.4) as figure:
+        axes = figure.subplots()
+        axes.plot(*thinned(time_s, taken_ms), color=BLUE, lw=0.8)
+        axes.axhline(deadline_ms, color=RED, lw=0.8, label="deadline")
+        axes.set(title="From a cycle's due time to its setpoint (ms)", xlabel="time (s)")
+        axes.set_ylim(0, 1.3 * max(deadline_ms, float(taken_ms.max())))
+        axes.legend(loc="upper right")
+    return figure
+
+
 def _from_above(axes: Axes, track: Track, colour: str) -> None:
     north_m, east_m, _ = track.states[:, POSITION].T
     every = max(1, len(north_m) // 4000)

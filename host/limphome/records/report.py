@@ -1,15 +1,17 @@
 """The report of a run, from its log."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from limphome.arrays import Array
 from limphome.autopilot.mission import Mission
+from limphome.errors import InputError
 from limphome.events import Event
 from limphome.files import check_table
 from limphome.model.state import POSITION
+from limphome.planning.pilot import CYCLE_S
 from limphome.records import plots
 from limphome.records.page import Block, Heading, Picture, Table, write_page
 from limphome.records.run import Run, read_run
@@ -18,15 +20,34 @@ from limphome.records.tables import write_states
 _MOST_EVENTS = 500
 
 
-def report(log: str | Path, out: str | Path, csv: str | Path | None = None) -> Run:
+def report(
+    log: str | Path,
+    out: str | Path,
+    csv: str | Path | None = None,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Run:
     """Plot a run, finished or not. `csv` gets its navigation as a states table."""
-    run = read_run(log)
+    for path in (out, csv):
+        if path is not None and Path(path).resolve() == Path(log).resolve():
+            raise InputError(f"{path} is the log itself. Give the result another name.")
+    run = read_run(log, progress)
     track = track_of(run, "As navigation saw it", run.nav_time_s, run.nav_states)
-    summary = f"{run.time_s[-1] - run.time_s[0]:.0f} s of log."
-    write_page(Path(out), run.vehicle.name, [summary, *run_blocks(run, [track], run.events)])
+    write_page(Path(out), run.vehicle.name, [_summary(run), *run_blocks(run, [track], run.events)])
     if csv is not None:
         write_states(Path(csv), run.nav_time_s, run.nav_states)
     return run
+
+
+def _summary(run: Run) -> str:
+    armed_s = float(np.diff(run.time_s) @ run.armed[1:])
+    text = f"{run.time_s[-1] - run.time_s[0]:.0f} s of log, {armed_s:.0f} s of it armed."
+    if run.armed.any():
+        text += " Times count from the first arming."
+    if not run.is_finished:
+        text += " The log was cut short; all that came before the cut is shown."
+    if run.damaged_chunks:
+        text += f" {run.damaged_chunks} damaged stretches of it could not be read."
+    return text
 
 
 def track_of(
@@ -35,7 +56,8 @@ def track_of(
     cycle = np.searchsorted(run.time_s, time_s).clip(max=len(run.time_s) - 1)
     axes = 2 if run.vehicle.dynamics.planar else 3
     distance_m = np.linalg.norm((states[:, POSITION] - run.goal_ned_m[cycle])[:, :axes], axis=1)
-    mission = check_table(run.setup.get("mission", {}), Mission)
+    loaded = [request["mission"] for request in run.requests if request["command"] == "route"]
+    mission = check_table([run.setup.get("mission", {}), *loaded][-1], Mission)
     places = [(f"waypoint {n}", each.position_m) for n, each in enumerate(mission.waypoint, 1)]
     places[:0] = [("home", mission.home.position_m)] if mission.home else []
     diagnoses_s = [event.time_s for event in run.events if event.topic == "diagnosis"]
@@ -48,7 +70,8 @@ def run_blocks(
     events: Sequence[Event],
     true_force: tuple[Array, Array] | None = None,
 ) -> list[Block]:
-    demanded = run.time_s, run.vehicle.curves.force_n(run.commands)
+    is_watched = run.setup.get("board") == "watched"
+    demanded = run.time_s, run.vehicle.curves.force_n(run.applied if is_watched else run.commands)
     thrust = plots.thrust(run.vehicle.thruster_names, demanded, true_force, tracks[0])
     return [
         Heading("Track"),
@@ -57,6 +80,22 @@ def run_blocks(
         *_timeline(events),
         Heading("Thrust"),
         Picture(thrust, "Each thruster's force against time"),
+        *_timing(run),
+    ]
+
+
+def _timing(run: Run) -> list[Block]:
+    taken_ms = 1e3 * (run.late_s + run.work_s)
+    if not np.isfinite(taken_ms).all():  # in lockstep no clock runs
+        return []
+    median_ms, high_ms, worst_ms = np.percentile(taken_ms, [50, 99, 100])
+    late = int((taken_ms > 1e3 * CYCLE_S).sum())
+    return [
+        Heading("Timing"),
+        f"{late} of {len(taken_ms)} cycles missed their deadline. From when it was due, a cycle "
+        f"took {median_ms:.1f} ms at the median, {high_ms:.1f} ms at the 99th percentile and "
+        f"{worst_ms:.0f} ms at worst.",
+        Picture(plots.timing(run.time_s, taken_ms, 1e3 * CYCLE_S), "Each cycle's time"),
     ]
 
 

@@ -58,6 +58,10 @@ class _Ballot:
     def is_clear(self) -> bool:
         return bool((self._for >= _VOTES_TO_CLEAR).all())
 
+    @property
+    def leans_against(self) -> bool:
+        return bool((self._against > self._for).any())
+
     def vote(self, seen: Array, declared: Array, rivals: Array) -> str:
         """Returns the mistake, if one has now won."""
         tells = np.linalg.norm(rivals - declared, axis=1) > self._telling
@@ -80,6 +84,10 @@ class FrameCheck:
         self._velocity = _Ballot(_VELOCITY_MISTAKES, _TELLING_M)
         self._rates = _Ballot(_RATE_MISTAKES, _TELLING_RAD)
         self._span: list[NavSample] = []
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self._velocity.leans_against or self._rates.leans_against
 
     def observe(
         self, time_s: float, samples: Sequence[NavSample], applied: Sequence[float]

@@ -121,7 +121,7 @@ class Commands:
     def _load(self, station: Station, path: Path, skip_unsupported: bool) -> Work:
         read = yield from self._read_aside(path, station, skip_unsupported)
         text = station.load(read, path, skip_unsupported, self._clock())
-        self._record("route", {"mission": station.autopilot.route.mission})
+        self._record("route", {"mission": station.autopilot.route.mission})  # as it was placed
         return {"text": text, "waypoints": len(read.mission.waypoint), "skipped": read.skipped}
 
     def _read_aside(

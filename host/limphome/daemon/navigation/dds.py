@@ -103,14 +103,14 @@ def join(keys: NavigationKeys, as_stranger: bool = False) -> tuple[Any, Any]:
     """A participant and the odometry topic. A stranger is reached only through the network."""
     settings, number = _settings(keys), keys.domain + _STRANGERS * as_stranger
     try:
-        before = set(_udp_sockets())
+        before = set(udp_sockets())
         if number not in _domains:
             _domains[number] = settings, Domain(number, settings)
         if _domains[number][0] != settings:
             raise InputError(f"this process has joined domain {keys.domain} in another way.")
         participant = DomainParticipant(number)
         # Cyclone binds to every address, whichever interface it is told to use.
-        for descriptor in set(_udp_sockets()) - before if keys.interface == "lo" else ():
+        for descriptor in set(udp_sockets()) - before if keys.interface == "lo" else ():
             with socket.socket(fileno=os.dup(descriptor)) as opened:
                 opened.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
         return participant, Topic(participant, f"rt/{keys.topic.lstrip('/')}", Odometry)
@@ -138,7 +138,7 @@ def _settings(keys: NavigationKeys) -> str:
     )
 
 
-def _udp_sockets() -> Iterator[int]:
+def udp_sockets() -> Iterator[int]:
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with suppress(OSError):
             if os.readlink(f"/proc/self/fd/{descriptor}").startswith("socket:"):

@@ -1,0 +1,187 @@
+"""The real process on the clock. Times are measured in tests/benchmarks/realtime.py."""
+
+import random
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+
+import pytest
+from rehearsal_kit import calm_scenario, rehearsal, wait_for
+
+import limphome
+from limphome.autopilot.supervisor import Autopilot
+from limphome.records.run import read_run
+from limphome_hil.bench import bench as run_bench
+
+
+def stays_neutral(bench, for_s=1.0):
+    wait_for(lambda: bench.thrust == 0, "neutral")
+    since_s = time.perf_counter()
+    time.sleep(for_s)
+    return not any(thrust for at_s, thrust in list(bench.outputs) if at_s > since_s)
+
+
+def flood(bench, for_s):
+    """Garbage, oversized and endless input on the navigation port, the socket and the cable."""
+    chance, keys = random.Random(1), bench.simulator.navigation
+    dds_ports = [7410 + 250 * keys.domain + offset for offset in range(4)]
+    ports = dds_ports if keys.source == "ros2" else [keys.endpoint.port]
+    junk = [chance.randbytes(size) for size in (0, 1, 40, 1500, 60000)]
+    junk += [b"\xfe" * 2000, b"[" * 2000, b"RTPS\x02\x03" + junk[3], b'{"position_m": [1e9]}']
+    until_s = time.monotonic() + for_s
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        while time.monotonic() < until_s:
+            for data in junk * 5:
+                sender.sendto(data, ("127.0.0.1", chance.choice(ports)))
+            with socket.socket(socket.AF_UNIX) as caller, suppress(OSError):
+                caller.setblocking(False)
+                caller.connect(str(bench.socket))
+                caller.send(chance.choice([*junk, b'{"command": "status"}\n' * 500]))
+            bench.simulator.cable.noise = chance.randbytes(200)
+            time.sleep(0.005)
+
+
+def test_a_rough_day():
+    """One daemon through all that can be done to it, since each start costs seconds."""
+    with (
+        rehearsal(calm_scenario(waypoint=[]), "mavlink") as bench,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
+    ):
+        systemd.bind(str(bench.folder / "notify"))
+        systemd.settimeout(60)
+        bench.start({"NOTIFY_SOCKET": str(bench.folder / "notify"), "WATCHDOG_USEC": "1000000"})
+        assert systemd.recv(99) == b"READY=1"
+        assert b"WATCHDOG=1" in iter(lambda: systemd.recv(99), b"")
+        flood(bench, 1.0)
+        assert not bench.simulator.cable.has_armed
+
+        bench.push()
+        bench.on_simulator(bench.simulator.cable.unplug)
+        bench.until(lambda told: not told["board"]["connected"])
+        bench.on_simulator(bench.simulator.cable.plug_in)
+        assert not bench.until(lambda told: told["board"]["connected"])["armed"]
+        assert stays_neutral(bench, 0.5)
+
+        bench.push()
+        bench.process.send_signal(signal.SIGSTOP)
+        wait_for(lambda: bench.thrust == 0, "neutral")
+        bench.process.send_signal(signal.SIGCONT)
+        assert stays_neutral(bench, 0.5)
+
+        bench.push()
+        bench.process.terminate()
+        assert bench.process.wait(60) == 0
+        assert stays_neutral(bench, 0.1)
+        run = read_run(bench.log)
+        assert run.is_finished
+        assert run.setup["configuration"]["navigation"]["source"] == "mavlink"
+        assert "arm" in [request["command"] for request in run.requests]
+        assert not bench.socket.exists()
+
+
+def test_an_error_in_the_loop_sends_stop(monkeypatch):
+    step = Autopilot.step
+
+    def failing(self, time_s, samples, board, *rest):
+        if bench.thrust > 0.9:
+            raise ZeroDivisionError
+        return step(self, time_s, samples, board, *rest)
+
+    def keep_arming():
+        while not over.wait(0.2):
+            with suppress(limphome.LimphomeError):
+                bench.client.arm()
+
+    sent, over = [], threading.Event()
+    monkeypatch.setattr(Autopilot, "step", failing)
+    close = limphome.board.link.BoardLink.close
+    monkeypatch.setattr("limphome.board.link.BoardLink.close", lambda s: sent.append(close(s)))
+    with rehearsal() as bench:
+        operator = threading.Thread(target=keep_arming)
+        operator.start()
+        try:
+            with pytest.raises(ZeroDivisionError):
+                limphome.run(bench.configure())
+        finally:
+            over.set()
+            operator.join()
+        assert sent
+        assert stays_neutral(bench, 0.1)
+        assert read_run(bench.log).is_finished
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("navigation", ["mavlink", "ros2", "json"])
+def test_floods_and_a_rebooting_source_under_way(navigation):
+    with rehearsal(calm_scenario(waypoint=[]), navigation) as bench:
+        bench.start()
+        flood(bench, 3.0)
+        assert not bench.simulator.cable.has_armed
+        bench.until(lambda told: not told["navigation"]["problem"])
+        bench.arm()
+        flood(bench, 8.0)
+        print(navigation, {key: bench.client.status()[key] for key in ("timing", "navigation")})
+        assert bench.client.status()["armed"]
+        assert bench.simulator.world.plant.state[:3] == pytest.approx([0, 0, 5], abs=0.2)
+        bench.client.goto((6, 0, 5))
+        wait_for(lambda: bench.thrust > 0.5, "thrust")
+        bench.on_simulator(lambda: bench.simulator.feed.reboot(bench.simulator.clock() + 6))
+        bench.until(lambda told: told["mode"] == "blind")
+        assert stays_neutral(bench, 2.0)
+        told = bench.until(lambda told: told["mode"] == "holding", 60)
+        assert told["navigation"]["restarts"] == 1
+        assert {thruster["health"] for thruster in told["thrusters"]} == {"healthy"}
+
+
+@pytest.mark.slow
+def test_a_full_disk_stops_the_log_and_not_the_vehicle():
+    with rehearsal(calm_scenario(waypoint=[{"position_m": [4, 0, 5]}])) as bench:
+        bench.start(before=["prlimit", "--fsize=20000"]).arm()
+        assert bench.until(lambda told: told["log"]["problem"])["mode"] == "travelling"
+        assert bench.until(lambda told: told["mode"] == "holding")["armed"]
+        bench.process.send_signal(signal.SIGINT)
+        assert bench.process.wait(60) == 0
+        assert "The log has stopped" in bench.said
+        assert len(read_run(bench.log).time_s) > 10
+
+
+@pytest.mark.slow
+def test_s1_doctor_names_both_mistakes():
+    with rehearsal() as bench:
+        advance = bench.simulator.rig.advance
+
+        def miswired(duration_s):
+            port, starboard, sway, *heave = advance(duration_s)
+            return [starboard, port, -sway, *heave]
+
+        bench.simulator.rig.advance = miswired
+        refused = limphome.doctor(bench.configure(), pulse=True)
+        assert not bench.simulator.cable.has_armed
+        assert "needs your yes" in refused[-2].text
+        found = limphome.doctor(bench.configure(), pulse=True, confirm=lambda question: True)
+        assert [(each.kind, *each.thrusters) for each in found if each.level == "problem"] == [
+            ("swapped", "surge-port", "surge-starboard"),
+            ("reversed", "sway"),
+        ]
+        assert stays_neutral(bench)
+
+
+@pytest.mark.slow
+def test_watch_mode_as_a_process():
+    fault = [{"at_s": 12, "thruster": "surge-port", "kind": "dead"}]
+    with rehearsal(calm_scenario(fault=fault), "mavlink", watch=True) as bench:
+        bench.start()
+        with pytest.raises(limphome.LimphomeError, match="only watches"):
+            bench.client.arm()
+        wait_for(lambda: "limphome: surge-port is dead" in [e.text for e in bench.events], "it", 60)
+        print(bench.events)
+        assert bench.client.status()["thrusters"][0]["health"] == "dead"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("navigation", [None, "mavlink", "px4", "ros2", "json"])
+def test_the_bench_in_real_time(navigation):
+    scenario = calm_scenario(waypoint=[{"position_m": [1, 0, 5]}], duration_s=7)
+    assert run_bench(scenario, realtime=True, navigation=navigation).arrived
