@@ -25,10 +25,12 @@ if TYPE_CHECKING:
     from limphome.planning.one_plan import plan as plan
     from limphome.records.report import report as report
     from limphome.simulation import simulate as simulate
+    from limphome.survival.verdicts import check as check
     from limphome.training.run import train as train
 
 # Imported on first use: numba takes half a second, which `--help` and `status` must not pay.
 _MODULE_OF = {
+    "check": "survival.verdicts",
     "Client": "daemon.control.client",
     "doctor": "daemon.doctor",
     "init": "daemon.scaffold",

@@ -8,6 +8,7 @@ import typer
 from limphome.errors import InputError, LimphomeError
 from limphome_cli.bench import bench, demo
 from limphome_cli.campaign import campaign
+from limphome_cli.check import check
 from limphome_cli.controls import arm, goto, home, lock, mission, status, stop, unlock
 from limphome_cli.daemon import doctor, init, run, simulator
 from limphome_cli.flash import flash
@@ -32,6 +33,7 @@ for _command in (
     bench,
     plan,
     simulate,
+    check,
     campaign,
     train,
     reproduce,

@@ -1,6 +1,5 @@
 """Chooses who steers: the ordinary controller, a search, or a saved controller."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -61,5 +60,4 @@ class Helm:
         wrench = self.tracking.wrench(situation)
         if probe_wrench is not None:
             wrench -= probe_wrench
-        is_sound = math.isfinite(wrench.sum())
-        return self.tracking.allocate(situation.dynamics, wrench if is_sound else np.zeros(6))
+        return self.tracking.allocate(situation.dynamics, wrench)

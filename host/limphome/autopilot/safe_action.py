@@ -62,7 +62,7 @@ class SafeAction:
             self._pilot = TrackingPilot(dynamics, allocator)
         else:
             self._pilot = RecedingPilot(dynamics, self._random)
-        self.is_over |= not len(usable_thrusters(dynamics))
+        self._has_thrust = len(usable_thrusters(dynamics)) > 0
 
     def steer(self, situation: Situation, in_time: Callable[[], bool]) -> Array | None:
         """None once there is nothing more to be gained."""
@@ -76,6 +76,7 @@ class SafeAction:
             ground = over_ground(state, situation.dynamics.current_ned_mps)
             target, good_enough = self._stop, -math.inf
             figure = float(np.linalg.norm(ground[LINEAR]) + 0.1 * np.linalg.norm(ground[ANGULAR]))
+        self.is_over |= not self._has_thrust
         self.is_over |= self._patience.has_run_out(situation.time_s, figure, good_enough)
         return (
             None if self.is_over else self._pilot.steer(replace(situation, target=target), in_time)

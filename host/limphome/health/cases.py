@@ -27,6 +27,7 @@ class Case:
     healthy: Healthy = field(default_factory=Healthy)
     examined_since_s: float | None = None  # while its kind is being worked out
     finding: str | None = None  # the first kind that this examination was sure of
+    plausible_s: float = np.inf  # when its gain last looked like a healthy one
     changed_s: float = -np.inf
     readmissions: int = 0
     retest_s: float = np.inf

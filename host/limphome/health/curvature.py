@@ -5,6 +5,8 @@ While both are uncertain that product's error is newtons, and it varies as the v
 filter that ignored it would read the variation as information, and grow sure of wrong figures.
 """
 
+import math
+
 import numpy as np
 
 from limphome.arrays import Array
@@ -14,6 +16,7 @@ from limphome.model import equations as eq
 from limphome.model.state import read_motion
 
 _VARIES_IN_S = 5.0
+_BRISK_MPS, _BRISK_RPS = 0.15, 0.06
 
 
 @compiled
@@ -43,4 +46,7 @@ def curvature_drift(nominal: Nominal, unknowns: Array, state: Array, covariance:
         drift[3 + axis] = (mass_a - mass_b) ** 2 * flow[a] * flow[b] + unsure * (
             through[a] ** 2 * flow[b] + through[b] ** 2 * flow[a]
         )
-    return drift / _VARIES_IN_S
+    # At rest the error stays as it is, and a wandering wrench would only make the thrust restless.
+    speed_mps = math.sqrt(ground[0] ** 2 + ground[1] ** 2 + ground[2] ** 2)
+    stirring = (speed_mps / _BRISK_MPS) ** 2 + (ground[5] / _BRISK_RPS) ** 2
+    return drift * (min(stirring, 1.0) / _VARIES_IN_S)

@@ -17,9 +17,11 @@ from limphome.model.vehicle import Vehicle
 
 LONGEST_GAP_S = 2.0  # between samples, for evidence to carry over
 _WORTH_SCORING = 13.0  # χ²; below it no explanation could win
-# The linear model is right to about a tenth of the signal, so no signal counts as clearer than this.
+# The linear model is right to about a tenth of the signal, so none counts as clearer than this.
 _CLEAREST = 150.0
 _KEPT_SAMPLES = 400
+_FEW_SAMPLES = 4
+_CLEAR_LOG_ODDS = 2.5
 _OLDEST_ONSET_S = 8.0
 _EXPLANATIONS_LAST_S = 0.5
 _STALL_LOG_ODDS = 22.0
@@ -84,10 +86,16 @@ class Detector:
     def go_over_again(self, suspect: Suspect, allow_for: Callable[[], None]) -> None:
         """Rewind to the onset, so that nothing the filter learned from the fault is kept."""
         again = list(self._samples)[-self.samples_since(suspect) :]
-        self.estimator.belief = self.belief_before(suspect)
+        self.estimator.belief = start = self.belief_before(suspect)
         allow_for()
-        for sample in again:
-            self.estimator.update(sample, trusting=True)
+        rows = suspect.explanation.rows
+        # Each pass is linearised about what the last one found, as in Gauss-Newton.
+        for _ in range(3 if len(again) <= _FEW_SAMPLES else 1):
+            self.estimator.belief = start.copy()
+            for sample in again:
+                self.estimator.update(sample, trusting=True)
+            if self.estimator.belief is not None and suspect.explanation.thrusters:
+                start.unknowns[rows] = self.estimator.belief.unknowns[rows]
         self.start_afresh()
 
     def likeliest_kind(self, case: Case) -> str:
@@ -95,7 +103,8 @@ class Detector:
         assert self._explained is not None
         assert self.estimator.belief is not None
         own = [each for each in self._explained[1] if each.thrusters == (case.index,)]
-        jumps, log_odds = pack(own), []
+        jumps = pack(own)
+        log_odds = [*self._evidence.log_odds(jumps, self._trust).T]  # or none: it may be sudden
         for slot, onset in enumerate(self._evidence.onsets):
             if onset is not None:
                 lags = (self.estimator.belief.time_s - onset.belief.time_s + 1e-6) / (
@@ -105,6 +114,8 @@ class Detector:
                 partial = jumps._replace(mean=shown * jumps.mean, spread=shown * jumps.spread)
                 log_odds.append(self._evidence.log_odds(partial, self._trust)[:, slot])
         totals = np.logaddexp.reduce(log_odds) + [each.log_prior for each in own]
+        # So early, kinds are hard to tell apart; any but the commonest must stand out.
+        totals += [_CLEAR_LOG_ODDS * (each.kind == "dead") for each in own]
         return own[int(totals.argmax())].kind
 
     def _rank(self, cases: Sequence[Case], stalled: Sequence[int]) -> list[Suspect]:

@@ -29,9 +29,12 @@ from limphome.model.state import (
 )
 from limphome.model.vehicle import Vehicle
 
+IDLE_SHARE = 0.08  # of full force
 _HISTORY_ROWS = 8192
 _PUSH_WANDERS_IN_S = 2.5
 _PUSH_FADES_IN_S = 60.0
+_LINEAR_FLAW = 0.15
+_MOTION = np.arange(MOTION_SIZE)
 _NO_NOISE = np.empty(0)
 _SEEN = at.LATENCY + 1  # a sample depends on the unknowns before this
 
@@ -80,6 +83,10 @@ class Estimator:
         # The largest thruster thrown from end to end, or all of them cut at once.
         one_wrench = (np.abs(dynamics.wrench_per_n) * 2.6 * self.prior.full_force_n).max(axis=1)
         self._reach = np.maximum(one_wrench, 0.5 * worst_wrench) / dynamics.mass.diagonal()
+        self._idle_n = IDLE_SHARE * self.prior.full_force_n
+        self._is_figure = np.zeros((len(self.prior.mean), 1))
+        self._is_figure[np.r_[at.LATENCY : at.NET_WEIGHT, at.SUPPLY : len(self.prior.mean)]] = 1.0
+        self._is_figure[at.THRUSTERS + at.STEADY :: 3] = 0.0
         self.belief: Belief | None = None
         self.jumped_m = np.zeros(3)  # the sum of all jumps in position
 
@@ -101,7 +108,9 @@ class Estimator:
         belief = self.belief
         if belief is None:
             if np.isfinite(measured[:7]).all():
-                self.belief = self._first_belief(sample.time_s, measured)
+                self.belief = self._first_belief(
+                    sample.time_s, measured, gate.new_noise_table(self.prior.start_push)
+                )
             return None
         from_s = belief.time_s
         sensitivity, rate = self.coast(max(sample.time_s - belief.unknowns[at.LATENCY], from_s))
@@ -126,17 +135,33 @@ class Estimator:
             self._jump(belief, np.flatnonzero(np.repeat(gives_way, 3) * np.isfinite(error)), error)
             return None
         gate.learn(belief.noise, used, error, variance, self.prior.quiet_push, elapsed_s)
+        if sample.sigma is None and gate.is_noisier_than_assumed(belief.noise):
+            if np.isfinite(measured[:7]).all():
+                self.belief = self._first_belief(sample.time_s, measured, belief.noise)
+            return None
 
+        # A share of any surprise is put down to the linear model itself. So in a violent fault
+        # the state follows navigation, and the model's figures are not dragged along with it.
+        error = np.where(used, error, 0.0)
+        flaw = (_LINEAR_FLAW * error) ** 2
+        belief.covariance[_MOTION, _MOTION] += flaw
+        shared[_MOTION, _MOTION] += flaw
         expected *= np.outer(used, used)
-        expected.flat[:: MOTION_SIZE + 1] = variance
+        expected[_MOTION, _MOTION] = variance + flaw
         factor, failed = lapack.dpotrf(expected, lower=True)
         if failed or not math.isfinite(factor[-1, -1]):
             self.belief = None  # the arithmetic broke down: start afresh from the next sample
             return None
         whiten = lapack.dtrtri(factor, lower=True)[0] * used
-        surprise = whiten @ np.where(used, error, 0.0)
+        surprise = whiten @ error
         gain = (whiten @ shared).T
         belief.covariance -= gain @ gain.T
+        if (np.abs(belief.thrust_n[:2]) < self._idle_n).all():
+            # Idle thrust mostly answers navigation's noise, and would teach nothing true. The
+            # model's figures are allowed for and left as they are, as in Schmidt's filter.
+            held = gain * self._is_figure
+            belief.covariance += held @ held.T
+            gain -= held
         self._correct(belief, gain @ surprise)
         return Update(sensitivity, whiten @ seen, gain, surprise)
 
@@ -219,9 +244,11 @@ class Estimator:
         level[ATTITUDE] = quaternion_from_euler(euler_from_quaternion(state[ATTITUDE]) * (0, 0, 1))
         return level
 
-    def _first_belief(self, time_s: float, measured: Array) -> Belief:
+    def _first_belief(self, time_s: float, measured: Array, noise: Array) -> Belief:
         sigma = self.prior.sigma.copy()
-        sigma[:MOTION_SIZE] = np.where(np.isfinite(measured[1:]), 3 * gate.TYPICAL_SIGMA, 1.0)
+        sigma[:MOTION_SIZE] = np.where(
+            np.isfinite(measured[1:]), 2 * np.sqrt(noise[gate.SENSOR_VARIANCE]), 1.0
+        )
         sigma[:MOTION_SIZE] = np.nan_to_num(sigma[:MOTION_SIZE] + self._unmoving)
         state = np.nan_to_num(measured, posinf=0.0, neginf=0.0)
         state[7:] = np.nan_to_num(state[7:] + self._unmoving[6:])
@@ -232,15 +259,14 @@ class Estimator:
             self.prior.mean.copy(),
             np.diag(sigma**2),
             np.zeros((at.THRUST_ROWS, self._demand_n.shape[1])),
-            gate.new_noise_table(self.prior.start_push),
+            noise,
         )
 
     def _correct(self, belief: Belief, change: Array) -> None:
         at.correct(belief.state, change)
         change[:MOTION_SIZE] = 0.0
-        np.minimum(
-            np.maximum(belief.unknowns + change, self.prior.low), self.prior.high, belief.unknowns
-        )
+        raised = np.maximum(belief.unknowns + change, self.prior.low)
+        np.minimum(raised, self.prior.high, out=belief.unknowns)
 
     def _jump(self, belief: Belief, rows: Indices, error: Array) -> None:
         change = np.zeros(len(belief.unknowns))

@@ -30,6 +30,7 @@ _FAULT, _FURTHER_CHANGE, _TWO_AT_ONCE, _POWER_LOSS = -12.0, -6.0, -19.0, -16.0
 _CURRENT_STEP, _SUPPLY_STEP, _OUTSIDE_PUSH = -14.5, -14.0, -18.0
 # Two thrusters together can mimic any tug on a tether; in rough going they are found one by one.
 _TWO_AT_ONCE_IF_ROUGH = -20.0
+_STRONG_CURRENT = -18.0
 _CURRENT_STEP_MPS = np.array([0.15, 0.15, 0.03])
 _SUPPLY_STEP_SHARE = 0.12
 _PUSH_SHARE = 0.15
@@ -116,7 +117,8 @@ def _surroundings(prior: Prior, dynamics: Dynamics) -> Iterator[Explanation]:
     yield jump("a push from outside", _OUTSIDE_PUSH, at.PUSH, _PUSH_SHARE * prior.wrench_scale)
     yield jump("a change in supply", _SUPPLY_STEP, at.SUPPLY, np.array([_SUPPLY_STEP_SHARE]))
     if dynamics.in_fluid:
-        step_mps = _CURRENT_STEP_MPS * (prior.wrench_scale[:3] > 0)
-        # The filter sees drag's slope alone; its curvature over such a step acts as a push.
-        curvature_n = dynamics.quadratic_drag.diagonal()[:3] * step_mps**2
-        yield jump("a change of current", _CURRENT_STEP, at.CURRENT, np.r_[step_mps, curvature_n])
+        for log_prior, size in ((_CURRENT_STEP, 1.0), (_STRONG_CURRENT, 6.0)):
+            step_mps = size * _CURRENT_STEP_MPS * (prior.wrench_scale[:3] > 0)
+            # The filter sees drag's slope alone; its curvature over such a step acts as a push.
+            curvature_n = dynamics.quadratic_drag.diagonal()[:3] * step_mps**2
+            yield jump("a change of current", log_prior, at.CURRENT, np.r_[step_mps, curvature_n])

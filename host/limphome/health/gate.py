@@ -47,6 +47,12 @@ def roughness(push_level: Array, quiet_push: Array) -> float:
     return min(max(total / (axes * math.log(_ROUGH_AT / _ROUGH_FROM)), 0.0), 1.0)
 
 
+def is_noisier_than_assumed(table: Array) -> bool:
+    """Whether the first few samples have shown that too much was read into them."""
+    is_early = table[_SAMPLES, 0] <= 8
+    return bool(is_early and (table[SENSOR_VARIANCE] / TYPICAL_SIGMA**2).mean() > 9.0)
+
+
 @compiled
 def judge(
     table: Array, error: Array, variance: Array, reach: Array, elapsed_s: float, trusting: bool

@@ -87,7 +87,7 @@ def surely_low_gain(gains: Array, variances: Array) -> float | None:
 
 
 def evidence_sentence(
-    name: str, kind: str, estimate: Array, covariance: Array, healthy: Healthy
+    name: str, kind: str, estimate: Array, covariance: Array, healthy: Healthy, reversible: bool
 ) -> str:
     """With the figures as they are if the verdict is right."""
     zero = [0, 1] if kind == "stuck" else [2]
@@ -96,4 +96,5 @@ def evidence_sentence(
     if kind == "stuck":
         return f"{name} is stuck: it gives {figures[2]:.3g} N whatever it is told."
     forward, reverse = np.round(100 * figures[:2] / healthy.gains) + 0.0
-    return f"{name} is {kind}: it gives {forward:.0f}% of its thrust ahead, {reverse:.0f}% astern."
+    astern = f" ahead, and {reverse:.0f}% astern" if reversible else ""
+    return f"{name} is {kind}: it gives {forward:.0f}% of its thrust{astern}."

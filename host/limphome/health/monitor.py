@@ -24,6 +24,7 @@ from limphome.health.kinds import (
     surely_low_gain,
 )
 from limphome.health.navigation import NavSample
+from limphome.health.probing import beats_s
 from limphome.health.stalls import Stalls
 from limphome.health.suspicion import Suspect
 from limphome.model.dynamics import Dynamics
@@ -34,6 +35,8 @@ _FAIRLY_SURE = 0.9
 _UNDECIDED_FOR_S = 3.0  # then the likeliest explanation is taken
 _POWER_TESTED_FOR_S = 1.5
 _SERVICE_LASTS_S = 0.45
+_LOW_FOR_S = 0.75
+_USUAL_BEAT_S = 0.7  # the times below stretch for a thruster whose probe beats more slowly
 _BOTH_WAYS_TRIED_S = 1.2
 _EXAMINED_FOR_S, _EXAMINED_AT_MOST_S = 4.6, 10.0  # long enough to see it come and go
 _RETEST_LASTS_S, _RETEST_AT_MOST_EVERY_S = 2.1, 60.0
@@ -51,6 +54,7 @@ class Monitor:
             Case(index, name, float(full_n[index]), bool(low_n[index] < 0))
             for index, name in enumerate(vehicle.thruster_names)
         ]
+        self._slowness = np.maximum(beats_s(vehicle.dynamics) / _USUAL_BEAT_S, 1.0).tolist()
         self._stalls = Stalls(vehicle.dynamics.lag_s)
         self.lately_n = np.zeros(len(self.cases))  # the last demand that was applied
         self.power_lost = False
@@ -82,7 +86,7 @@ class Monitor:
         stalled = [index for index in self._stalls.stalled if self.cases[index].kind == HEALTHY]
         self._weigh(self._detector.observe(sample, self.cases, stalled))
         if (belief := self.estimator.belief) is not None and not self.power_lost:
-            self._find_fading(belief)
+            self._find_fading(belief, self._doubting_since_s is None)
             for case in self.cases:
                 if case.examined_since_s is not None:
                     self._examine(case, belief)
@@ -124,7 +128,7 @@ class Monitor:
         """The thrusters that a small thrust would tell something about."""
         wanted = []
         for case in self.cases:
-            if time_s > case.retest_s + _RETEST_LASTS_S:
+            if time_s > case.retest_s + _RETEST_LASTS_S * self._slowness[case.index]:
                 case.retest_every_s = min(1.5 * case.retest_every_s, _RETEST_AT_MOST_EVERY_S)
                 case.retest_s = time_s + case.retest_every_s
             examined = case.examined_since_s is not None
@@ -219,28 +223,32 @@ class Monitor:
         assert self.estimator.belief is not None
         self.estimator.belief.thrust_n[at.DOUBT, case.index] = 0.3 * case.full_n
 
-    def _find_fading(self, belief: Belief) -> None:
-        """A thruster that was faulty from the start, or faded, shows no jump: only a low gain."""
+    def _find_fading(self, belief: Belief, is_calm: bool) -> None:
+        """A thruster that was faulty from the start, or faded, shows no jump: only a low gain.
+
+        Another thruster's jump can drag that gain down for a moment, so it must stay low.
+        """
         gains = belief.unknowns[at.THRUSTERS :].tolist()
         for case in self.cases:
-            if case.kind != HEALTHY or case.examined_since_s is not None:
-                continue
-            if min(gains[3 * case.index : 3 * case.index + 2]) > WEAK_BELOW:
-                continue
-            rows = case.rows[:2]
-            gain = surely_low_gain(belief.unknowns[rows], belief.covariance[rows, rows])
-            if gain is not None and self._doubting_since_s is None:
+            gain, is_trusted = None, case.kind == HEALTHY and case.examined_since_s is None
+            if is_calm and is_trusted and min(gains[3 * case.index :][:2]) < WEAK_BELOW:
+                rows = case.rows[:2]
+                gain = surely_low_gain(belief.unknowns[rows], belief.covariance[rows, rows])
+            if gain is None:
+                case.plausible_s = self._now_s
+            elif self._now_s - case.plausible_s > _LOW_FOR_S * self._slowness[case.index]:
                 case.healthy = Healthy()
                 self.estimator.forget(case.rows, np.array([1.0, 1.0, 0.2 * case.full_n]))
                 self._detector.start_afresh()
-                text = (
-                    f"{case.name} looks weak: so far it has given {max(gain, 0):.0%} of its thrust."
-                )
+                text = f"{case.name} looks weak: so far it gave {max(gain, 0):.0%} of its thrust."
                 self._note_change(case, "weak", _SURE, text)
 
     def _examine(self, case: Case, belief: Belief) -> None:
         assert case.examined_since_s is not None
-        rows, examined_s = case.rows, self._now_s - case.examined_since_s
+        rows, examined_s = (
+            case.rows,
+            (self._now_s - case.examined_since_s) / self._slowness[case.index],
+        )
         estimate, covariance = belief.unknowns[rows], belief.covariance[np.ix_(rows, rows)]
         chances = classify(estimate, covariance, case.healthy, case.full_n, case.reversible)
         kind = max(chances, key=lambda name: chances[name])
@@ -253,7 +261,9 @@ class Monitor:
         case.finding = kind if is_clear and chances[kind] > _SURE else case.finding
         is_overdue = examined_s > _EXAMINED_AT_MOST_S and chances[kind] > 0.7
         if kind not in (case.kind, HEALTHY) and (is_overdue or is_clear):
-            text = evidence_sentence(case.name, kind, estimate, covariance, case.healthy)
+            text = evidence_sentence(
+                case.name, kind, estimate, covariance, case.healthy, case.reversible
+            )
             self._announce(case, kind, chances[kind], text)
         if (is_clear and is_done) or is_overdue:
             self._settle(case, kind)

@@ -5,31 +5,41 @@ from collections.abc import Sequence
 import numpy as np
 
 from limphome.arrays import Array
+from limphome.health.estimator import IDLE_SHARE
 from limphome.model.dynamics import Dynamics
 
 MOST_SHARE = 0.4  # of a thruster's full force
-_LEAST_SHARE = 0.08  # enough to clear a dead band
+_LEAST_SHARE = 1.5 * IDLE_SHARE
 _STIR = np.repeat([0.15, 0.25], 3)  # m/s and rad/s: the most that one beat should change
-_BEAT_S = 0.35
+_SHOWS = np.repeat([0.06, 0.07], 3)  # and the least
+_BEAT_S = (0.35, 3.0)
 # With two levels alone, a steady force and a pair of gains would look the same.
 _PATTERN = (1.0, -1.0, 0.0, 1.0, -1.0, 1.0, -1.0)
+
+
+def beats_s(dynamics: Dynamics) -> Array:
+    """Long enough to outlast each thruster's lag, and for a feeble one to show in the motion."""
+    full_n, axes = np.maximum(dynamics.force_high_n, -dynamics.force_low_n), list(dynamics.axes)
+    levers = np.abs(dynamics.wrench_per_n[axes]) + 1e-12
+    showing_ns = ((dynamics.mass.diagonal() * _SHOWS)[axes, None] / levers).min(axis=0)
+    beat_s = np.maximum(3.5 * dynamics.lag_s, showing_ns / (MOST_SHARE * full_n))
+    return np.asarray(beat_s.clip(*_BEAT_S))
 
 
 class Prober:
     """Drives each thruster that it is given back and forth, each to its own beat."""
 
     def __init__(self, dynamics: Dynamics) -> None:
-        self._beat_s = np.maximum(_BEAT_S, 3.5 * dynamics.lag_s)
+        full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
+        axes, masses = list(dynamics.axes), dynamics.mass.diagonal()
+        levers = np.abs(dynamics.wrench_per_n[axes]) + 1e-12
+        self._beat_s = beats_s(dynamics)
         stirring = (
-            dynamics.mass.diagonal() * _STIR / self._beat_s.max()
+            masses * _STIR / self._beat_s.max()
             + dynamics.linear_drag.diagonal() * _STIR
             + dynamics.quadratic_drag.diagonal() * _STIR**2
         )
-        axes = list(dynamics.axes)
-        gentle_n = (stirring[axes, None] / (np.abs(dynamics.wrench_per_n[axes]) + 1e-12)).min(
-            axis=0
-        )
-        full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
+        gentle_n = (stirring[axes, None] / levers).min(axis=0)
         self.size_n = np.clip(gentle_n, _LEAST_SHARE * full_n, MOST_SHARE * full_n)
         self._running: dict[int, tuple[float, float]] = {}  # start time and first sign
 

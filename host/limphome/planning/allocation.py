@@ -22,7 +22,7 @@ _PRIORITY = np.array([1.0, 4.0, 16.0])
 _EXACTNESS = 1e5
 _THRIFT = 1e-4
 _PASSIVE_TILT_RAD = 0.35
-_LEAST_USEFUL_SHARE = 0.04
+LEAST_USEFUL_SHARE = 0.04
 
 
 class Allocation(NamedTuple):
@@ -100,7 +100,7 @@ def full_allocator(dynamics: Dynamics, max_tilt_rad: float = np.pi) -> Allocator
         axes = [axis for axis in dynamics.axes if axis not in passive]
         allocator = Allocator(dynamics, axes, max_tilt_rad)
         weakest = allocator.pure_wrench().min(axis=0)
-        if (weakest[axes] > _LEAST_USEFUL_SHARE * gross[axes]).all():
+        if (weakest[axes] > LEAST_USEFUL_SHARE * gross[axes]).all():
             return allocator
     return None
 

@@ -127,7 +127,7 @@ class RecedingPilot:
         each = np.zeros(costs.WEIGHT_COUNT)
         each[costs.PLACE] = 1.0 / _NEAR_M
         each[costs.SPEED] = 0.5 / speed_mps
-        each[costs.SPIN] = 0.3 / turn_rps
+        each[costs.SPIN] = (1.0 if target.heading_rad is None else 0.3) / turn_rps
         each[costs.TILT] = 4.0
         each[costs.HEADING] = 0.0 if target.heading_rad is None else 10.0
         each[costs.OVERSPEED] = 60.0 / speed_mps

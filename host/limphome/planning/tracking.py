@@ -22,6 +22,7 @@ from limphome.planning.pilot import CYCLE_S, Situation
 _BRAKING_SHARE = 0.4  # of the deceleration there is; the rest absorbs error and lag
 _SATURATING_ERROR = np.array([0.03, 0.03, 0.03, 0.05, 0.05, 0.05])  # m/s, rad/s: above the noise
 _FACE_TRAVEL_BEYOND_M = 1.5
+_ANY_RATE_RPS = 3.0
 _GROWTH_WHILE_BLIND = 0.7  # e-foldings
 
 # Rows of the table of gains; its columns are the six axes.
@@ -67,7 +68,8 @@ class TrackingPilot:
                     self._allocator.refitted(dynamics),
                     ranges_n,
                 )
-        return self._allocator.allocate(wrench).force_n
+        is_sound = math.isfinite(wrench @ wrench)
+        return self._allocator.allocate(wrench if is_sound else np.zeros(6)).force_n
 
     def wrench(self, situation: Situation) -> Array:
         target = situation.target
@@ -114,7 +116,7 @@ def _closing_velocity(
             # Linear near the goal, and joined smoothly to constant braking farther out.
             knee = 3.0 * braking / (share * bandwidth)
             stopping = math.sqrt(knee**2 + 2.0 * braking / share * size) - knee
-            speed = min(speed, top / share, math.hypot(stopping, at_end))
+            speed = min(speed, top / share, max(stopping, at_end))
     return eq.add3((0.0, 0.0, 0.0), speed / size, error)
 
 
@@ -141,8 +143,8 @@ def _wrench(body: eq.GeneralBody, state: Array, goal: Array, gains: Array, walls
     down = eq.down_in_body(attitude)
     yaw_rad = angles[0] * down[0] + angles[1] * down[1] + angles[2] * down[2]
     rates = eq.add3(
-        _closing_velocity((-down[1], down[0], 0.0), gains, 3, np.inf, 0.0),
-        _closing_velocity((0.0, 0.0, yaw_rad), gains, 3, np.inf, 0.0)[2],
+        _closing_velocity((-down[1], down[0], 0.0), gains, 3, _ANY_RATE_RPS, 0.0),
+        _closing_velocity((0.0, 0.0, yaw_rad), gains, 3, _ANY_RATE_RPS, 0.0)[2],
         down,
     )
     wanted = eq.add3(closing, -1.0, current) + rates

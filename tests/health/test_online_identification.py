@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+
+from flying import fly, scenario_of, verdicts
+from limphome import load_vehicle
+from limphome.health import prediction as at
+from limphome.health.estimator import Estimator
+from limphome.health.navigation import NavSample
+from limphome.model.state import make_state
+from limphome_hil.plant import true_vehicle
+from vehicles import random_vehicle
+
+TOUR = [
+    {"position_m": place} for place in ([6, 0, 2], [6, 6, -2], [0, 3, 1], [3, -4, 0], [0, 0, 0])
+]
+
+
+@pytest.mark.parametrize("name", ["girona500", "bluerov2-heavy"])
+def test_travel_teaches_the_current_and_the_drag_for_the_thrust(name):
+    world = {"model_error": 0.3, "current_mps": [0.12, -0.1, 0]}
+    autopilot, flown = fly(name, duration_s=80, waypoint=TOUR, world=world, seed=3)
+    true, _ = true_vehicle(autopilot.vehicle, 0.3, np.random.default_rng(3).spawn(2)[0])
+    learned = autopilot.monitor.dynamics()
+    assert learned.current_ned_mps == pytest.approx(world["current_mps"], abs=0.02)
+
+    def ratios(each):  # only thrust against drag shows in the motion
+        return each.force_high_n[:3] / each.quadratic_drag[0, 0]
+
+    assert ratios(learned) == pytest.approx(ratios(true), rel=0.12)
+    assert verdicts(flown) == []
+
+
+def test_estimates_do_not_wander_while_the_vehicle_is_idle():
+    autopilot, _ = fly("girona500", duration_s=120)
+    belief, prior = autopilot.monitor.estimator.belief, autopilot.monitor.estimator.prior
+    shares = np.r_[at.MASS : at.NET_WEIGHT, at.SUPPLY : len(prior.mean)]
+    assert np.abs(belief.unknowns - prior.mean)[shares].max() < 0.1
+
+
+def test_a_fault_is_not_absorbed_into_the_model():
+    keys = {"waypoint": [{"position_m": [40, 0, 0]}], "duration_s": 25}
+    autopilot, _ = fly(
+        "girona500", **keys, fault=[{"at_s": 15, "thruster": "surge-port", "kind": "dead"}]
+    )
+    learned = autopilot.monitor.dynamics()
+    assert learned.quadratic_drag[0, 0] == pytest.approx(148, rel=0.2)
+    assert np.abs(learned.current_ned_mps).max() < 0.06
+    assert learned.force_high_n[:2] == pytest.approx([0, 36.26], abs=5)
+
+
+def test_sensor_noise_is_learned_and_not_told():
+    autopilot, flown = fly("girona500", duration_s=60, waypoint=TOUR, world={"nav_noise": 4})
+    sigma = np.sqrt(autopilot.monitor.estimator.belief.noise[0])
+    assert sigma == pytest.approx(4 * np.repeat([0.02, 0.00873, 0.01, 0.00873], 3), rel=0.3)
+    assert verdicts(flown) == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_very_noisy_navigation_raises_no_alarm_while_its_noise_is_being_learned(seed):
+    world = {"nav_noise": 25, "nav_rate_hz": 2 + 8 * (seed % 2), "model_error": 0.2}
+    assert verdicts(fly("girona500", duration_s=15, waypoint=TOUR, world=world, seed=seed)[1]) == []
+
+
+def test_the_present_is_predicted_through_the_delay():
+    errors_m = []
+    keys = {
+        "waypoint": [{"position_m": [9, 0, 0]}],
+        "world": {"nav_delay_s": 0.5},
+        "duration_s": 10,
+    }
+
+    def note(autopilot, time_s):
+        if time_s > 5:
+            errors_m.append(autopilot.monitor.present(time_s + 0.15)[0][0])
+
+    _, flown = fly("girona500", each_cycle=note, **keys)
+    truth_m = flown.truth.states[-len(errors_m) - 1 : -1, 0]
+    assert np.abs(errors_m - truth_m).max() < 0.06  # the samples themselves are 0.25 m behind
+
+
+def test_the_sensitivity_matches_finite_differences_of_the_prediction():
+    vehicle = random_vehicle(5)
+    estimator, random = Estimator(vehicle), np.random.default_rng(0)
+    estimator.applied(
+        0.0, random.uniform(-1, 1, len(vehicle.thruster_names)) * vehicle.dynamics.force_high_n
+    )
+    estimator.update(
+        NavSample(0.0, make_state((0, 0, 0), (0.2, -0.3, 1), (0.5, -0.3, 0.2, 0.2, -0.3, 0.3)))
+    )
+    start = estimator.belief
+
+    def coasted(change):
+        estimator.belief = start.copy()
+        estimator.belief.unknowns += change
+        return estimator.coast(0.1)[0], estimator.belief.state
+
+    sensitivity, state = coasted(0.0)
+    for column in range(at.MASS, len(start.unknowns)):
+        slope = at.state_error(coasted(1e-5 * np.eye(len(start.unknowns))[column])[1], state) / 1e-5
+        assert sensitivity[6:, column] == pytest.approx(
+            slope[6:], abs=0.1 * np.abs(slope).max() + 1e-6
+        )
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_wild_navigation_never_breaks_the_estimate():
+    autopilot, _ = fly(load_vehicle("bluerov2-heavy"), duration_s=1)
+    random = np.random.default_rng(0)
+    for step in range(300):
+        state = make_state(
+            *(random.normal(0, 10.0 ** random.integers(-2, 5), n) for n in (3, 3, 6))
+        )
+        state[random.random(13) < 0.05] = np.nan
+        autopilot.monitor.observe(NavSample(2 + 0.1 * step, state), 2 + 0.1 * step)
+    for step in range(300, 450):
+        autopilot.monitor.observe(NavSample(2 + 0.1 * step, make_state((1, 2, 3))), 2 + 0.1 * step)
+    assert autopilot.monitor.present(47.0)[0][:3] == pytest.approx([1, 2, 3], abs=0.1)
+
+
+def test_model_error_leaves_weight_and_geometry_exact_and_mass_physical():
+    vehicle = scenario_of("bluerov2").vehicle
+    for seed in range(20):
+        true, _ = true_vehicle(vehicle, 0.2, np.random.default_rng(seed))
+        ratios = true.quadratic_drag.diagonal() / vehicle.dynamics.quadratic_drag.diagonal()
+        assert 0 < np.abs(ratios - 1).max() <= 0.2
+        assert np.allclose(true.mass, true.mass.T)
+        assert np.linalg.eigvalsh(true.mass).min() > 0
+        assert true.net_weight_n == vehicle.dynamics.net_weight_n
+        assert (true.wrench_per_n == vehicle.dynamics.wrench_per_n).all()
