@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limphome.arrays import Array, Indices
 from limphome.compiled import compiled
@@ -26,8 +27,9 @@ _SLOTS = _LEVELS * _SLOTS_PER_LEVEL
 _ONSET_SPACING_S = 0.09
 _BACKGROUND_MEMORY_S = 30.0
 # In rough going a fault differs from a burst only in that it lasts. So all of these times are
-# stretched, and evidence counts for less.
-_ROUGH_STRETCH, _ROUGH_TEMPERATURE = 6.5, 1.4
+# stretched, and no short run of samples may count for much, however surprising.
+_ROUGH_STRETCH = 6.5
+_ROUGH_MOST_SURPRISE, _BURST_MEMORY_S = 8.0, 0.5  # χ² of a sample, and the time of its mean
 
 
 class Jumps(NamedTuple):
@@ -57,7 +59,8 @@ class Evidence:
         self._opened = 0
         self._opened_s = -math.inf
         self._background = np.ones(columns)
-        self._stretch = self._least_temperature = self.temperature = 1.0
+        self._roughness = self._lately = 0.0
+        self._stretch = self.temperature = 1.0
 
     def clear(self) -> None:
         self._errors[:], self._score[:], self._information[:] = 0.0, 0.0, 0.0
@@ -66,9 +69,8 @@ class Evidence:
 
     def open(self, belief: Belief, sample_number: int, keep_slot: int | None) -> None:
         """Start asking whether something changes at this moment."""
-        roughness = float(belief.noise[ROUGHNESS, 0])
-        self._stretch = 1.0 + (_ROUGH_STRETCH - 1.0) * roughness
-        self._least_temperature = 1.0 + (_ROUGH_TEMPERATURE - 1.0) * roughness
+        self._roughness = float(belief.noise[ROUGHNESS, 0])
+        self._stretch = 1.0 + (_ROUGH_STRETCH - 1.0) * self._roughness
         if belief.time_s - self._opened_s < self._stretch * _ONSET_SPACING_S:
             return
         self._opened += 1
@@ -88,12 +90,18 @@ class Evidence:
         seen = update.seen.astype(np.float32) @ errors[: update.seen.shape[1]]
         errors -= update.gain.astype(np.float32) @ seen
         weight = min(elapsed_s, 0.5) / (self._stretch * _BACKGROUND_MEMORY_S)
+        surprise = update.surprise
+        if self._roughness:
+            share = min(elapsed_s / _BURST_MEMORY_S, 1.0)
+            self._lately += share * (float(surprise @ surprise) - self._lately)
+            root = max(self._lately / _ROUGH_MOST_SURPRISE, 1.0) ** (-0.5 * self._roughness)
+            seen, surprise = root * seen, root * surprise
         largest = _accumulate(
-            seen, update.surprise, self._score, self._information, self._background, weight
+            seen, surprise, self._score, self._information, self._background, weight
         )
         # On a real vehicle surprises are not quite white. Evidence is discounted by as much as
         # it has lately run above what chance would give.
-        self.temperature = max(self._least_temperature, 0.8 * float(self._background.max()))
+        self.temperature = max(1.0, 0.8 * float(self._background.max()))
         return largest / self.temperature
 
     def log_odds(self, jumps: Jumps, trust: float = 1.0) -> Array:
@@ -103,7 +111,12 @@ class Evidence:
 
 @compiled
 def _accumulate(
-    seen: Array, surprise: Array, score: Array, information: Array, background: Array, weight: float
+    seen: NDArray[np.floating],
+    surprise: Array,
+    score: Array,
+    information: Array,
+    background: Array,
+    weight: float,
 ) -> float:
     slots, columns = score.shape
     largest = 0.0

@@ -39,7 +39,9 @@ def prior_of(vehicle: Vehicle) -> Prior:
     mean, sigma, drift = np.zeros((3, size))
     low, high = np.full(size, -np.inf), np.full(size, np.inf)
 
-    def put(first: int, count: int, sd: object, wander: object = 0.0, *bounds: float) -> None:
+    def put(
+        first: int, count: int, sd: Array | float, wander: Array | float = 0.0, *bounds: float
+    ) -> None:
         span = slice(first, first + count)
         sigma[span], drift[span] = sd, wander
         if bounds:
