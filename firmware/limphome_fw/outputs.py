@@ -96,7 +96,7 @@ class DShot(Output):
 
     def stop(self) -> None:
         self.set(0)
-        self._put(0)
+        self._put(self._frame, 16)
 
     def select_mode(self) -> None:
         """Tell the ESC how throttle is meant. In the wrong mode, "slowest" is half throttle."""

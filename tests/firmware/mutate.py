@@ -20,7 +20,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 LOOP, OUTPUTS = "firmware/test_board_loop.py", "firmware/test_outputs.py"
 TESTS_OF = {
-    "limphome_wire/frames": ["wire/test_frames.py"],
+    "limphome_wire/frames": ["wire/test_frames.py", "firmware/test_guard.py"],
     "limphome_wire/messages": ["wire/test_frames.py", LOOP],
     "limphome_fw/guard": ["firmware/test_guard.py", LOOP],
     "limphome_fw/console": ["firmware/test_console.py"],

@@ -22,6 +22,7 @@ def host_of(thrusters=MIXED, **board):
 def at_full_thrust(**board):
     host = host_of(**board).arm()
     assert host.hold(FULL, 100) == [1, 1, 1]
+    assert host.applied == FULL
     return host
 
 

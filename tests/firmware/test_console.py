@@ -72,3 +72,9 @@ def test_no_write_blocks_however_seldom_the_host_reads(steps):
             before = len(usb.fifo)
             line.write(data)
             assert (len(usb.fifo) > before) == had_room
+
+
+def test_what_does_not_fit_is_dropped():
+    usb, line = open_console()
+    line.write(bytes(300))
+    assert usb.fifo == bytes(256)

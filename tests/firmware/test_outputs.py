@@ -32,7 +32,7 @@ def record_frames(monkeypatch):
     def state_machine(chip, number, program, freq, sideset_base):
         sender = make(chip, number, program, freq, sideset_base)
         put = sender.put
-        sender.put = lambda word, shift=0: (
+        sender.put = lambda word, shift: (
             frames.append((chip.bench.now_us, word << shift >> 16)),
             put(word, shift),
         )
@@ -241,3 +241,17 @@ def test_no_run_of_demands_breaks_an_outputs_limits(values):
     assert all(length_us >= 10_000 for _, length_us in openings_us(host))
     assert all(1_200_000 <= width <= 1_750_000 for _, width in host.pin(1))
     assert not any(0 < frame >> 5 < 48 for _, frame in host.pin(2) + host.pin(3))
+
+
+def test_timed_outputs_keep_their_own_pace_however_often_the_loop_runs(monkeypatch):
+    frames = record_frames(monkeypatch)
+    host = host_of({"output": "dshot300"})
+    for _ in range(14):
+        host.wait(0.7)
+    assert [time_us for time_us, _ in frames] == list(range(0, 10_000, 2000))
+
+
+def test_a_valve_keeps_its_period_between_setpoints():
+    host = host_of({"output": "valve", "valve_period_ms": 20}).arm()
+    host.send(host.setpoint([1000]), 60)
+    assert openings_us(host) == [(2000, 10_000), (22_000, 10_000), (42_000, 10_000)]

@@ -4,7 +4,7 @@ import importlib
 import json
 import runpy
 import sys
-from unittest.mock import Mock
+from unittest.mock import Mock, call
 
 import pytest
 
@@ -47,10 +47,20 @@ def test_whatever_else_escapes_the_loop_resets_the_board(start, monkeypatch, err
 
 
 def test_it_waits_and_collects_garbage_only_when_nothing_is_due(start, monkeypatch):
-    install(monkeypatch, "thrusters", [14_999, 15_000, 15_000, 15_000, Maintenance])
-    start.time.ticks_ms = Mock(side_effect=[0, 499, 500, 500, 600])
+    install(monkeypatch, "thrusters", [14_999, *[15_000] * 4, Maintenance])
+    start.time.ticks_ms = Mock(side_effect=[0, 0, 499, 500, 500, 600])
     start.start()
-    assert (start.Console().wait.call_count, start.gc.collect.call_count) == (2, 2)
+    assert start.Console().wait.mock_calls == [call(1)] * 3
+    assert (start.gc.collect.call_count, start.time.ticks_ms.call_count) == (2, 6)
+
+
+def test_a_pico_gets_its_pio(start, monkeypatch):
+    monkeypatch.setitem(sys.modules, "rp2", Mock())
+    monkeypatch.setattr(start, "Hardware", Mock())
+    start.sys.platform = "rp2"
+    install(monkeypatch, "thrusters", [Maintenance])
+    start.start()
+    assert start.Hardware.call_args.args[1] is sys.modules["rp2"]
 
 
 def test_main_turns_ctrl_c_off_and_survives_one_that_came_first(start, monkeypatch):

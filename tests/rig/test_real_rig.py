@@ -88,6 +88,9 @@ def test_a_real_board_is_followed_by_its_reports_and_can_be_reset():
         assert rig.board == "serial"
         driver = BoardDriver(rig)
         run_until(driver, [0.5, -1, 0.25], [0.5, 0, 0.25])
+        assert driver.freeze(0.6) == [0, 0, 0]
+        assert rig._host._reported == [0, 0, 0]  # the board said so; it was not assumed
+        run_until(driver, [0.5, -1, 0.25], [0.5, 0, 0.25])
         rig.reset_board()
         assert driver.run([1, 1, 1], 0.8) == [0, 0, 0]
         assert driver.link._reason.startswith(("The board restarted", "The board had no fresh"))

@@ -112,3 +112,11 @@ def test_noise_makes_no_frame_and_is_not_kept():
         assert reader.feed(chance.randbytes(1000)) == []
         assert len(reader._rest) < len(SETPOINT)
     assert reader.feed(SETPOINT) == [SETPOINT]
+
+
+def test_a_frame_is_passed_once_and_without_its_neighbours():
+    reader = FrameReader(KINDS)
+    assert reader.feed(b"~~" + STOP + b"~~") == [STOP]
+    assert reader.feed(STOP[:-1]) == []
+    assert reader.feed(STOP[-1:]) == [STOP]
+    assert reader.feed(STOP[-1:]) == []

@@ -17,7 +17,8 @@ from limphome_wire import messages
 from limphome_wire.frames import FrameReader, decode, encode
 
 ANSWER_TIMEOUT_S = 5.0
-_REPORT_LIFE_S = 0.25  # a board that is not answering has gone neutral by then
+_REPORT_LIFE_S = 0.25  # a board that does not answer is taken to be off
+_ASK_AFTER_S = 0.07  # a little more than the host's cycle
 _PROBE_SILENCE_S = 2.0
 _MAX_LAG_S = 0.25
 
@@ -31,7 +32,7 @@ class _OverheardPort:
         self._reader = FrameReader(messages.board_frames(channels))
         self._unread = Mailbox()
         self._neutral = self._reported = [0.0] * channels
-        self._reported_s = 0.0
+        self._reported_s = self._asked_s = 0.0
         self._session = 0
 
     @property
@@ -51,8 +52,13 @@ class _OverheardPort:
 
     def reported(self) -> list[float]:
         self._listen()
-        stale = time.monotonic() - self._reported_s > _REPORT_LIFE_S
-        return list(self._neutral if stale else self._reported)
+        now_s = time.monotonic()
+        if now_s - max(self._reported_s, self._asked_s) > _ASK_AFTER_S:
+            # The host is silent, so ask. A setpoint of another session gets a status, and no more.
+            self._asked_s = now_s
+            words = [messages.NEUTRAL_WORD] * len(self._neutral)
+            self.write(encode(messages.SETPOINT, self._session ^ 1, 0, words))
+        return list(self._neutral if now_s - self._reported_s > _REPORT_LIFE_S else self._reported)
 
     def command(self, kind: int) -> None:
         self.write(encode(kind, self._session, 0, []))

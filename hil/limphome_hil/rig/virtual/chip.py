@@ -139,7 +139,7 @@ class Sender:
     def active(self, on: int) -> None:
         pass
 
-    def put(self, word: int, shift: int = 0) -> None:
+    def put(self, word: int, shift: int) -> None:
         chip = self._chip
         frame = word >> 16 - shift
         if frame != self._frame:
