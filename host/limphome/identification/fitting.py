@@ -88,7 +88,7 @@ class _Problem:
             if min(misfits) > misfit(best) - _PLAINLY_BETTER:
                 break
             best = trials[np.argmin(misfits)]
-        return best
+        return np.asarray(best)
 
     def calm_unpredictable_axes(self, values: Array) -> None:
         """Where the hull really rolls or pitches, but not as any model says, aim for no motion.

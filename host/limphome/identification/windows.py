@@ -67,7 +67,7 @@ class Track:
         whole &= time_s[starts] + HORIZON_S < time_s[-1] + 1e-6
         whole &= time_s[starts] >= self.command_time_s[0]
         whole &= time_s[ends] <= self.command_time_s[-1] + _LONGEST_GAP_S
-        return starts[whole & (gaps[starts] == gaps[ends])]
+        return np.asarray(starts[whole & (gaps[starts] == gaps[ends])])
 
     def is_driven(self, starts: Indices, full_n: Array) -> Flags:
         """Whether any thruster does real work in each window."""

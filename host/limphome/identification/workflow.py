@@ -48,7 +48,7 @@ def identify(
         raise InputError(f"give 1 to {MAX_LOGS} logs, not {len(every)}.")
     if out is not None:
         _check_out(Path(out), [each for each in (*every, columns) if isinstance(each, str | Path)])
-    recordings = []
+    recordings: list[Recording] = []
     for log in every:
         progress(0.3 * len(recordings) / len(every))
         recordings.append(read_log(vehicle, log, columns))
@@ -128,7 +128,7 @@ def _identify(
 def _spread(places: Indices, most: int) -> Indices:
     if len(places) <= most:
         return places
-    return places[np.linspace(0, len(places) - 1, most).round().astype(int)]
+    return np.take(places, np.linspace(0, len(places) - 1, most).round().astype(np.int64))
 
 
 def _choose_windows(vehicle: Vehicle, tracks: Sequence[Track]) -> tuple[list[Indices], float]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
 from limphome.arrays import Array
@@ -119,7 +120,7 @@ class _Table:
     def __getitem__(self, names: Sequence[str]) -> Array:
         return np.column_stack([self._column(name) for name in names])
 
-    def refuse(self, wrong: Array | np.ndarray, problem: str) -> None:
+    def refuse(self, wrong: ArrayLike, problem: str) -> None:
         for row in np.flatnonzero(wrong)[:1]:
             raise InputError(f"line {self.sheet.line_numbers[row]}: {problem}")
 

@@ -40,6 +40,10 @@ def replay(
     """What the daemon would have said, had it watched this log without being able to probe."""
     vehicle = load_vehicle(vehicle)
     recording = read_log(vehicle, log, columns)
+    untested = _untested(vehicle, recording)
+    # A blip of thrust, with no probe to follow it, proves nothing.
+    if untested == vehicle.thruster_names:
+        return Replay(recording.duration_s, [], untested, recording.notes)
     monitor, events = Monitor(vehicle), []
     # The daemon takes one sample a cycle, the newest.
     cycles = np.floor(recording.nav_time_s / CYCLE_S + 0.3)
@@ -61,7 +65,7 @@ def replay(
             events += monitor.observe(NavSample(time_s, state), time_s)
             if done % 200 == 0:
                 progress(done / len(taken))
-    return Replay(recording.duration_s, events, _untested(vehicle, recording), recording.notes)
+    return Replay(recording.duration_s, events, untested, recording.notes)
 
 
 def _untested(vehicle: Vehicle, recording: Recording) -> tuple[str, ...]:
