@@ -159,3 +159,14 @@ def test_a_kill_switch_that_is_not_wired_cannot_be_thrown():
 def test_a_bad_link_fault_is_explained(table, said):
     with pytest.raises(InputError, match=said):
         check_table(table, LinkFault)
+
+
+def test_the_busiest_pins_and_a_long_wait_fit_the_boards_heap():
+    micropython()
+    valve = {"output": "valve", "valve_period_ms": 10, "min_pulse_ms": 1}
+    with open_rig(wiring_of(*[valve] * 15, ESC, telemetry_pin=17)) as rig:
+        driver = BoardDriver(rig)
+        driver.arm()
+        assert driver.run([0.5] * 16, 3) == [0.5] * 16
+        rig.advance(30)
+        assert rig.advance(0.05) == [0] * 16

@@ -38,7 +38,7 @@ def open_rig(
     if emulated:
         from limphome_hil.rig.emulator_rig import EmulatorRig
 
-        notify("The emulated Pico runs in lockstep, some 30 times slower than real time.")
+        notify("The emulated Pico runs in lockstep, far slower than real time.")
         rig = EmulatorRig(wiring, Path(str(port)))
     elif port is not None:
         from limphome_hil.rig.serial_rig import SerialRig

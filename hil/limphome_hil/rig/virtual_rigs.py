@@ -28,6 +28,7 @@ from limphome_hil.rig.virtual.serve import LENGTH_DIGITS, pack
 
 HEAP_BYTES = 192 * 1024  # a Pico's; and objects are larger on a 64-bit host
 _PTY_BYTES = 512  # with its replies, it fits the smallest pty buffer
+_LONGEST_RUN_US = 50_000  # the record of the pins shares the firmware's small heap
 _ANSWER_TIMEOUT_S = 20.0
 
 
@@ -168,6 +169,9 @@ class MicroPythonRig(VirtualRig):
         while len(data) > _PTY_BYTES:
             self._ask(0, data[:_PTY_BYTES])
             data = data[_PTY_BYTES:]
+        while not self.realtime and duration_us > _LONGEST_RUN_US:
+            self._ask(_LONGEST_RUN_US, data)
+            duration_us, data = duration_us - _LONGEST_RUN_US, b""
         return self._escs.mean_until(self._ask(0 if self.realtime else duration_us, data))
 
     def _ask(self, duration_us: int, data: bytes = b"") -> int:

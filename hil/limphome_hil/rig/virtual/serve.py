@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 LENGTH_DIGITS = 8
+MAX_SIGNALS = 200
 
 
 def pack(message: object) -> bytes:
@@ -61,6 +62,10 @@ def serve(line_fd: int, seed: int, realtime: bool) -> None:
         while True:
             while realtime:
                 board.run_until(clock.ticks_diff(clock.ticks_us(), started_us))
+                if len(board.signals) > MAX_SIGNALS:  # nobody is asking: keep each pin's ends
+                    first = {signal[1]: signal for signal in reversed(board.signals)}
+                    last = {signal[1]: signal for signal in board.signals}
+                    board.signals = list(first.values()) + list(last.values())
                 if requests.poll(1):
                     break
             try:
