@@ -150,6 +150,8 @@ class Valve(Output):
             self._period_left_us = self._period_ms * 1000
             self._owed_us += self.value * self._period_ms // 2  # 1000 µs over FULL_SCALE
             self._open = was_open or self._owed_us >= self._min_pulse_us
+        if self.value == FULL_SCALE:  # the loop's jitter must not make it flicker
+            self._owed_us = max(self._owed_us, self._period_left_us)
         self._open = self._open and self._owed_us > 0
         if self._open != was_open:
             self._set_level(self._open)

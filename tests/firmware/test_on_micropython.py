@@ -127,6 +127,28 @@ class Abuse(RuleBasedStateMachine):
         if not hold:
             self.deliver(made)
 
+    @rule(ms=st.sampled_from([60, 95, 120, 190, 245, 255, 400]), arming=st.booleans())
+    def buffer(self, ms, arming):
+        if arming:
+            self.stop()
+            self.prepare()
+            self.arm(hold=True)
+        else:
+            self.drive(1)
+            self.setpoint(hold=True)
+        self.host.wait(ms)
+        self.deliver(self.made[-1])
+        if arming:
+            self.setpoint(hold=False)
+
+    @rule(back=st.integers(1, 300))
+    def setpoint_of_an_old_session_at_the_right_time(self, back):
+        self.setpoint(hold=True)
+        made = self.made[-1]
+        made.session = self.made[-back:][0].session
+        made.frame = self.host.setpoint([made.value, made.value, 2000], session=made.session)
+        self.deliver(made)
+
     @rule()
     def stop(self):
         self.deliver(self.make(messages.STOP, self.host.frame(messages.STOP)))

@@ -183,6 +183,15 @@ def test_a_valve_that_overran_makes_up_for_it():
     assert [length_us for _, length_us in openings_us(host)] == [37_000, 23_000]
 
 
+def test_a_valve_at_full_duty_does_not_flicker_or_run_up_a_debt():
+    host = host_of(VALVE).arm()
+    host.send(host.setpoint([2000]), 50)
+    host.rig._board._firmware._outputs._all[0]._owed_us -= 1500  # as if serviced late
+    host.hold([2000], 150)
+    host.hold([600], 100)
+    assert openings_us(host) == [(2000, 230_000)]
+
+
 def test_a_valve_stays_open_across_a_period_that_asks_for_little():
     host = host_of(VALVE).arm()
     host.hold([2000], 100)
