@@ -6,7 +6,7 @@ python tests/benchmarks/diagnosis.py STUDY [--runs N] [--workers N]
 import argparse
 import math
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
@@ -176,7 +176,7 @@ def identification_run(case):
 
 def spread(values):
     if not len(values):
-        return "–"
+        return "none"
     median, high = np.percentile(values, [50, 95], method="higher")
     return f"{median:.2f} / {high:.2f} ({len(values)})"
 
@@ -214,7 +214,7 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="seed")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--vehicles", nargs="+", default=VEHICLES)
-    parser.add_argument("--kinds", nargs="+", default=KINDS)
+    parser.add_argument("--kinds", nargs="+")
     parser.add_argument("--details", action="store_true", help="list the runs that miss a target")
     options = parser.parse_args()
     runs = (
@@ -226,14 +226,14 @@ def main():
     seeds = range(options.first, options.first + runs)
     with ProcessPoolExecutor(options.workers) as pool:
         if options.study == "healthy":
-            alarms = sum(pool.map(healthy_run, product(options.vehicles, seeds)), [])
+            alarms = [*chain(*pool.map(healthy_run, product(options.vehicles, seeds)))]
             print(
                 f"{len(alarms)} alarms in {runs * len(options.vehicles) / 6:.1f} h",
                 *alarms,
                 sep="\n",
             )
         elif options.study == "disturbed":
-            for name, kind in product(options.vehicles, DISTURBANCES):
+            for name, kind in product(options.vehicles, options.kinds or DISTURBANCES):
                 alarms = [*filter(None, pool.map(disturbed_run, product([name], [kind], seeds)))]
                 print(
                     f"{name}, {kind}: a thruster was blamed in {len(alarms)} of {runs}",
@@ -251,7 +251,7 @@ def main():
             print(
                 "| Vehicle | Kind | Named | Half: median / 95% s (runs) | Fifth | Kind in 5 s | Wrong | Missed |"
             )
-            for name, kind in product(options.vehicles, options.kinds):
+            for name, kind in product(options.vehicles, options.kinds or KINDS):
                 work = fault_run if options.study == "faults" else slow_run
                 results = list(pool.map(work, product([name], [kind], seeds)))
                 print_verdicts(name, kind, results, options.details)

@@ -25,7 +25,7 @@ _CLEAR_LOG_ODDS = 2.5
 _OLDEST_ONSET_S = 8.0
 _EXPLANATIONS_LAST_S = 0.5
 _STALL_LOG_ODDS = 22.0
-_SILENCING_KINDS = ("dead", "forward-only", "reverse-only", POWER)
+_SILENCING_KINDS = ("dead", "forward-only", "reverse-only")
 
 
 class Detector:
@@ -128,12 +128,16 @@ class Detector:
             self._explained = now_s, found, pack(found)
         _, found, jumps = self._explained
         log_priors = [
-            each.log_prior
-            + _STALL_LOG_ODDS
-            * sum(at in each.thrusters for at in stalled)
-            * (each.kind in _SILENCING_KINDS)
-            for each in found
+            each.log_prior + _STALL_LOG_ODDS * _stalls_met(each, stalled) for each in found
         ]
         log_odds = self._evidence.log_odds(jumps, self._trust) + np.array(log_priors)[:, None]
         log_odds[:, [onset is None for onset in self._evidence.onsets]] = -np.inf
         return rank(found, log_odds)
+
+
+def _stalls_met(explanation: Explanation, stalled: Sequence[int]) -> int:
+    """How many of the stalls it accounts for. One alone says nothing of the power."""
+    if explanation.kind == POWER:
+        return len(stalled) if len(stalled) > 1 else 0
+    is_silent = explanation.kind in _SILENCING_KINDS
+    return is_silent * sum(at in explanation.thrusters for at in stalled)

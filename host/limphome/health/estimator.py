@@ -33,6 +33,8 @@ IDLE_SHARE = 0.08  # of full force
 _HISTORY_ROWS = 8192
 _PUSH_WANDERS_IN_S = 2.5
 _PUSH_FADES_IN_S = 60.0
+_PUSH_BECOMES_CURRENT_S = 20.0
+_TYPICAL_FLOW_MPS = 0.6  # twice a modest speed through the water, for quadratic drag's slope
 _LINEAR_FLAW = 0.15
 _MOTION = np.arange(MOTION_SIZE)
 _NO_NOISE = np.empty(0)
@@ -83,6 +85,13 @@ class Estimator:
         # The largest thruster thrown from end to end, or all of them cut at once.
         one_wrench = (np.abs(dynamics.wrench_per_n) * 2.6 * self.prior.full_force_n).max(axis=1)
         self._reach = np.maximum(one_wrench, 0.5 * worst_wrench) / dynamics.mass.diagonal()
+        drag_slope = np.mean(
+            dynamics.linear_drag.diagonal()[:2]
+            + _TYPICAL_FLOW_MPS * dynamics.quadratic_drag.diagonal()[:2]
+        )
+        self._current_per_push = (
+            float(drag_slope**-2 / _PUSH_BECOMES_CURRENT_S) if drag_slope else 0.0
+        )
         self._idle_n = IDLE_SHARE * self.prior.full_force_n
         self._is_figure = np.zeros((len(self.prior.mean), 1))
         self._is_figure[np.r_[at.LATENCY : at.NET_WEIGHT, at.SUPPLY : len(self.prior.mean)]] = 1.0
@@ -184,6 +193,9 @@ class Estimator:
         drift[at.PUSH : at.PUSH + 6] = (push_level / _PUSH_WANDERS_IN_S) ** 2 + curvature_drift(
             self._nominal, belief.unknowns, belief.state, covariance
         )
+        # A lasting push may be a change of current that went unnoticed; let the filter move it.
+        surge_n, sway_n = belief.unknowns[at.PUSH : at.PUSH + 2].tolist()
+        drift[at.CURRENT : at.CURRENT + 2] += (surge_n**2 + sway_n**2) * self._current_per_push
         covariance.flat[:: len(drift) + 1] += drift * elapsed_s
         belief.unknowns[at.PUSH : at.PUSH + 6] *= math.exp(-elapsed_s / _PUSH_FADES_IN_S)
         belief.time_s = to_s

@@ -26,12 +26,13 @@ from limphome.model.dynamics import Dynamics
 
 # Log odds that each begins at a given moment. They set the rate of false alarms: chance alone
 # multiplies the odds by e^k no more often than once in e^k tries.
-_FAULT, _FURTHER_CHANGE, _TWO_AT_ONCE, _POWER_LOSS = -12.0, -6.0, -19.0, -16.0
-_CURRENT_STEP, _SUPPLY_STEP, _OUTSIDE_PUSH = -14.5, -14.0, -18.0
+_FAULT, _FURTHER_CHANGE, _TWO_AT_ONCE, _POWER_LOSS = -10.5, -5.5, -18.0, -16.0
+_CURRENT_STEP, _SUPPLY_STEP, _OUTSIDE_PUSH = -13.0, -12.5, -17.0
 # Two thrusters together can mimic any tug on a tether; in rough going they are found one by one.
 _TWO_AT_ONCE_IF_ROUGH = -20.0
+_SWITCHED_KINDS = (HEALTHY, "dead", "reversed")  # that a loose contact or a bad ESC moves among
 _STRONG_CURRENT = -18.0
-_CURRENT_STEP_MPS = np.array([0.15, 0.15, 0.03])
+_CURRENT_STEP_MPS = np.array([0.11, 0.11, 0.02])
 _SUPPLY_STEP_SHARE = 0.12
 _PUSH_SHARE = 0.15
 
@@ -104,7 +105,9 @@ def _changes(case: Case, belief: Belief) -> Iterator[Explanation]:
         # The filter's own error in these unknowns is swept away with them; and a jump caught
         # half-way through the thruster's lag looks smaller than it is.
         blur = belief.covariance[rows, rows] + (0.1 * (centre - now)) ** 2
-        log_prior = (_FURTHER_CHANGE if suspect else _FAULT) + math.log(REGIONS[kind].how_common)
+        log_prior = _FAULT + math.log(REGIONS[kind].how_common)
+        if suspect and case.kind != "stuck" and kind in _SWITCHED_KINDS:
+            log_prior = _FURTHER_CHANGE
         spread = np.asarray(np.linalg.cholesky(covariance + np.diag(blur)))
         yield Explanation((case.index,), kind, log_prior, rows, centre - now, spread)
 
@@ -117,8 +120,8 @@ def _surroundings(prior: Prior, dynamics: Dynamics) -> Iterator[Explanation]:
     yield jump("a push from outside", _OUTSIDE_PUSH, at.PUSH, _PUSH_SHARE * prior.wrench_scale)
     yield jump("a change in supply", _SUPPLY_STEP, at.SUPPLY, np.array([_SUPPLY_STEP_SHARE]))
     if dynamics.in_fluid:
-        for log_prior, size in ((_CURRENT_STEP, 1.0), (_STRONG_CURRENT, 6.0)):
+        for log_prior, size in ((_CURRENT_STEP, 1.0), (_STRONG_CURRENT, 8.0)):
             step_mps = size * _CURRENT_STEP_MPS * (prior.wrench_scale[:3] > 0)
             # The filter sees drag's slope alone; its curvature over such a step acts as a push.
-            curvature_n = dynamics.quadratic_drag.diagonal()[:3] * step_mps**2
+            curvature_n = dynamics.quadratic_drag.diagonal()[:3] * 3.0 * step_mps**2
             yield jump("a change of current", log_prior, at.CURRENT, np.r_[step_mps, curvature_n])

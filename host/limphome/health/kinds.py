@@ -75,24 +75,33 @@ def classify(
     return {kind: value / sum(odds.values()) for kind, value in odds.items()}
 
 
-def surely_low_gain(gains: Array, variances: Array) -> float | None:
-    """A gain that the data alone put three sigmas under WEAK_BELOW, whatever the file says."""
+def is_surely_low(gains: Array, variances: Array) -> bool:
+    """Whether the data alone, whatever the file says, put a gain well under WEAK_BELOW."""
     for gain, variance in zip(gains.tolist(), variances.tolist(), strict=True):
         information = 1.0 / variance - FILE_ERROR**-2
         if information > 0:
             measured = (gain / variance - FILE_ERROR**-2) / information
-            if measured + 3.0 * math.sqrt(1.0 / information + _GAIN_BLUR**2) < WEAK_BELOW:
-                return float(measured)
-    return None
+            if measured + 2.0 * math.sqrt(1.0 / information + _GAIN_BLUR**2) < WEAK_BELOW:
+                return True
+    return False
+
+
+def is_too_weak(estimate: Array, covariance: Array, reversible: bool) -> bool:
+    """For a thruster that was never seen to be stronger: weaker than a wrong file explains."""
+    gains = _given_zero(estimate, covariance, [2])[: 1 + reversible]
+    return bool(gains.mean() < WEAK_BELOW - _GAIN_BLUR)
+
+
+def _given_zero(estimate: Array, covariance: Array, zero: list[int]) -> Array:
+    pull = np.linalg.solve(covariance[np.ix_(zero, zero)], estimate[zero])
+    return np.asarray(estimate - covariance[:, zero] @ pull)
 
 
 def evidence_sentence(
     name: str, kind: str, estimate: Array, covariance: Array, healthy: Healthy, reversible: bool
 ) -> str:
     """With the figures as they are if the verdict is right."""
-    zero = [0, 1] if kind == "stuck" else [2]
-    pull = np.linalg.solve(covariance[np.ix_(zero, zero)], estimate[zero])
-    figures = estimate - covariance[:, zero] @ pull
+    figures = _given_zero(estimate, covariance, [0, 1] if kind == "stuck" else [2])
     if kind == "stuck":
         return f"{name} is stuck: it gives {figures[2]:.3g} N whatever it is told."
     forward, reverse = np.round(100 * figures[:2] / healthy.gains) + 0.0

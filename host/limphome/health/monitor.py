@@ -21,7 +21,8 @@ from limphome.health.kinds import (
     centre_and_covariance,
     classify,
     evidence_sentence,
-    surely_low_gain,
+    is_surely_low,
+    is_too_weak,
 )
 from limphome.health.navigation import NavSample
 from limphome.health.probing import beats_s
@@ -35,9 +36,9 @@ _FAIRLY_SURE = 0.9
 _UNDECIDED_FOR_S = 3.0  # then the likeliest explanation is taken
 _POWER_TESTED_FOR_S = 1.5
 _SERVICE_LASTS_S = 0.45
-_LOW_FOR_S = 0.75
+_LOW_FOR_S = 0.35
 _USUAL_BEAT_S = 0.7  # the times below stretch for a thruster whose probe beats more slowly
-_BOTH_WAYS_TRIED_S = 1.2
+_BOTH_WAYS_TRIED_S = 1.6
 _EXAMINED_FOR_S, _EXAMINED_AT_MOST_S = 4.6, 10.0  # long enough to see it come and go
 _RETEST_LASTS_S, _RETEST_AT_MOST_EVERY_S = 2.1, 60.0
 
@@ -61,6 +62,7 @@ class Monitor:
         self.revision = 0  # counts changes in which thrusters can be used, and how
         self.sample_s = -math.inf
         self._doubted: list[int] = []
+        self._driven_s = self._applied_s = 0.0  # time under thrust, since the doubt arose
         self._doubting_since_s: float | None = None
         self._events: list[Event] = []
         self._now_s = -math.inf
@@ -76,6 +78,9 @@ class Monitor:
     ) -> None:
         self.lately_n = self._vehicle.curves.force_n(commands)
         self.estimator.applied(since_s, self.lately_n)
+        if self._doubting_since_s is not None and np.count_nonzero(self.lately_n) > 1:
+            self._driven_s += min(since_s - self._applied_s, 0.5)
+        self._applied_s = since_s
         self._stalls.observe(since_s, commands, telemetry)
 
     def observe(self, sample: NavSample, now_s: float) -> list[Event]:
@@ -152,16 +157,18 @@ class Monitor:
     def _weigh(self, suspects: list[Suspect]) -> None:
         """Act on the best explanation once it stands alone; until then, probe its rivals."""
         self._doubted = []
-        if self.power_lost or sum(suspect.probability for suspect in suspects) < _FAIRLY_SURE:
+        if self.power_lost or sum(suspect.probability for suspect in suspects) < 0.6:
             self._doubting_since_s = None
             return
         if self._doubting_since_s is None:
-            self._doubting_since_s = self._now_s
+            self._doubting_since_s, self._driven_s = self._now_s, 0.0
         doubting_s, best = self._now_s - self._doubting_since_s, suspects[0]
         overdue = doubting_s > _UNDECIDED_FOR_S
-        is_sure = best.probability > (_FAIRLY_SURE if overdue else _SURE)
+        blamed = [self.cases[index] for index in best.explanation.thrusters]
+        is_accused = len(blamed) == 1 and blamed[0].changed_lately(self._now_s)
+        is_sure = best.probability > (_FAIRLY_SURE if overdue or is_accused else _SURE)
         if best.explanation.kind == POWER:
-            is_sure &= doubting_s > _POWER_TESTED_FOR_S
+            is_sure &= self._driven_s > _POWER_TESTED_FOR_S
         elif not best.explanation.thrusters:
             is_sure &= self._detector.age_s(best) > 0.45
         if is_sure and self._detector.samples_since(best) > 1:
@@ -187,12 +194,14 @@ class Monitor:
             for case in blamed:
                 estimator.forget(case.rows, np.array([1.5, 1.5, case.full_n]))
                 lagged_n = before.thrust_n[:2, case.index].sum()
-                before.thrust_n[at.DOUBT, case.index] = 0.5 * abs(lagged_n) + 0.2 * case.full_n
+                before.thrust_n[at.DOUBT, case.index] = 0.3 * abs(lagged_n) + 0.45 * case.full_n
             if not blamed:
                 sigma = np.hypot(explanation.mean, explanation.spread.diagonal())
                 estimator.forget(explanation.rows, sigma)
 
         kind = explanation.kind if len(blamed) != 1 else self._detector.likeliest_kind(blamed[0])
+        if len(blamed) == 1 and blamed[0].kind == HEALTHY and suspect.probability <= _SURE:
+            kind = HEALTHY  # not sure enough to accuse it; its examination will tell
         self._detector.go_over_again(suspect, allow_for)
         if explanation.kind == POWER:
             self.power_lost = True
@@ -209,11 +218,18 @@ class Monitor:
 
     def _note_change(self, case: Case, kind: str, confidence: float, text: str) -> None:
         case.examined_since_s, case.retest_s, case.finding = self._now_s, math.inf, None
-        if case.note_change(self._now_s):
+        # A stuck thruster whose force is still settling has not changed its kind.
+        if case.note_change(self._now_s) and kind != "stuck" and self._is_alone(case):
             self._give_up_on(case, confidence)
         elif case.kind == HEALTHY and kind != HEALTHY:
             self._announce(case, kind, confidence, text)
         self._revise()
+
+    def _is_alone(self, case: Case) -> bool:
+        """While two are in doubt, a change in one may be the other's doing."""
+        return not any(
+            other.changed_lately(self._now_s) for other in self.cases if other is not case
+        )
 
     def _give_up_on(self, case: Case, confidence: float) -> None:
         case.examined_since_s = None
@@ -226,22 +242,25 @@ class Monitor:
     def _find_fading(self, belief: Belief, is_calm: bool) -> None:
         """A thruster that was faulty from the start, or faded, shows no jump: only a low gain.
 
-        Another thruster's jump can drag that gain down for a moment, so it must stay low.
+        Another's jump, or a change of current, can drag that gain down too. So it must stay low,
+        and even then it is only examined: a probe tells a weak thruster from a steady push.
         """
         gains = belief.unknowns[at.THRUSTERS :].tolist()
         for case in self.cases:
-            gain, is_trusted = None, case.kind == HEALTHY and case.examined_since_s is None
+            is_low, is_trusted = False, case.kind == HEALTHY and case.examined_since_s is None
             if is_calm and is_trusted and min(gains[3 * case.index :][:2]) < WEAK_BELOW:
                 rows = case.rows[:2]
-                gain = surely_low_gain(belief.unknowns[rows], belief.covariance[rows, rows])
-            if gain is None:
+                is_low = is_surely_low(belief.unknowns[rows], belief.covariance[rows, rows])
+            if not is_low:
                 case.plausible_s = self._now_s
             elif self._now_s - case.plausible_s > _LOW_FOR_S * self._slowness[case.index]:
                 case.healthy = Healthy()
                 self.estimator.forget(case.rows, np.array([1.0, 1.0, 0.2 * case.full_n]))
+                self.estimator.forget(
+                    at.CURRENT + np.arange(3), self.estimator.prior.sigma[at.CURRENT :][:3] / 2
+                )
                 self._detector.start_afresh()
-                text = f"{case.name} looks weak: so far it gave {max(gain, 0):.0%} of its thrust."
-                self._note_change(case, "weak", _SURE, text)
+                self._note_change(case, HEALTHY, _SURE, "")
 
     def _examine(self, case: Case, belief: Belief) -> None:
         assert case.examined_since_s is not None
@@ -251,11 +270,13 @@ class Monitor:
         )
         estimate, covariance = belief.unknowns[rows], belief.covariance[np.ix_(rows, rows)]
         chances = classify(estimate, covariance, case.healthy, case.full_n, case.reversible)
+        if case.kind == HEALTHY and not is_too_weak(estimate, covariance, case.reversible):
+            chances[HEALTHY] += chances.pop("weak")
         kind = max(chances, key=lambda name: chances[name])
         is_clear = chances[kind] > 0.95 and self._doubting_since_s is None
         is_clear &= examined_s > _BOTH_WAYS_TRIED_S
         is_done = examined_s > _EXAMINED_FOR_S
-        if is_clear and case.finding not in (None, kind):
+        if is_clear and case.finding not in (None, kind) and self._is_alone(case):
             self._give_up_on(case, chances[kind])
             return
         case.finding = kind if is_clear and chances[kind] > _SURE else case.finding

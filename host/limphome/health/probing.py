@@ -8,13 +8,13 @@ from limphome.arrays import Array
 from limphome.health.estimator import IDLE_SHARE
 from limphome.model.dynamics import Dynamics
 
-MOST_SHARE = 0.4  # of a thruster's full force
+MOST_SHARE = 0.5  # of a thruster's full force
 _LEAST_SHARE = 1.5 * IDLE_SHARE
 _STIR = np.repeat([0.15, 0.25], 3)  # m/s and rad/s: the most that one beat should change
 _SHOWS = np.repeat([0.06, 0.07], 3)  # and the least
 _BEAT_S = (0.35, 3.0)
 # With two levels alone, a steady force and a pair of gains would look the same.
-_PATTERN = (1.0, -1.0, 0.0, 1.0, -1.0, 1.0, -1.0)
+_PATTERN = (1.0, 0.0, -1.0, 1.0, -1.0, 1.0, -1.0)
 
 
 def beats_s(dynamics: Dynamics) -> Array:
