@@ -1,5 +1,7 @@
 """The real process on the clock. Times are measured in tests/benchmarks/realtime.py."""
 
+import gc
+import multiprocessing
 import random
 import signal
 import socket
@@ -8,10 +10,13 @@ import time
 from contextlib import suppress
 
 import pytest
+from numba.core.dispatcher import Dispatcher
 from rehearsal_kit import calm_scenario, rehearsal, wait_for
+from station_kit import Lockstep, scenario_of
 
 import limphome
 from limphome.autopilot.supervisor import Autopilot
+from limphome.autopilot.warm_up import warm_up
 from limphome.records.run import read_run
 from limphome_hil.bench import bench as run_bench
 
@@ -185,3 +190,37 @@ def test_watch_mode_as_a_process():
 def test_the_bench_in_real_time(navigation):
     scenario = calm_scenario(waypoint=[{"position_m": [1, 0, 5]}], duration_s=7)
     assert run_bench(scenario, realtime=True, navigation=navigation).arrived
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("vehicle", ["girona500", "bluerov2-heavy"])
+def test_no_kernel_is_compiled_after_the_warm_up(vehicle):
+    """In a fresh process: in this one, other tests have compiled them all."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(kernels_first_used_under_way, [vehicle]) == set()
+
+
+def kernels_first_used_under_way(vehicle):
+    def kernels():
+        found = [each for each in gc.get_objects() if isinstance(each, Dispatcher)]
+        return {(each.__name__, str(types)) for each in found for types in each.overloads}
+
+    names = limphome.load_vehicle(vehicle).thruster_names
+    fault = [
+        {"at_s": 4, "thruster": names[0], "kind": "dead"},
+        {"at_s": 14, "thruster": names[3], "kind": "stuck", "force_n": 10},
+    ]
+    scenario = scenario_of(vehicle, fault=fault, limits={"max_depth_m": 9, "max_tilt_deg": 30})
+    warm_up(scenario.vehicle, scenario.file.planner)
+    bench = Lockstep(scenario)
+    bench.world.warm_up()
+    warm = kernels()
+    bench.ask("arm")
+    bench.ask("demand", force_n=[10, 0, 0])
+    bench.run(0.5)
+    bench.ask("goto", position_m=[15, 0, 5])
+    bench.run(25.0)
+    for name in names:
+        bench.ask("lock", thruster=name)
+        bench.run(10.0)
+    return kernels() - warm

@@ -73,6 +73,14 @@ def test_stale_navigation_stops_thrust_until_it_returns():
     assert bench.run(0.2) < 0.5 < bench.run(3.0)
 
 
+def test_navigation_gone_mad_is_no_navigation():
+    bench, random = under_way(), np.random.default_rng(1)
+    bench.bend = lambda state: state + np.r_[random.normal(0, 500, 3), np.zeros(10)]
+    bench.run(1.7)
+    assert bench.run(10.0) == 0
+    assert "leaps about" in bench.source.problem(bench.now_s)
+
+
 def test_by_default_a_lost_board_stays_disarmed():
     bench = under_way()
     cut_link(bench)

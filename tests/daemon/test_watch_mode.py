@@ -59,6 +59,17 @@ def test_a_dead_thruster_is_named_and_nothing_is_driven():
     }
 
 
+@pytest.mark.parametrize("lost_at_s", [0, 5])
+def test_it_is_named_without_a_dvl_too(lost_at_s):
+    def lose_position(feed, now_s):
+        feed.has_position = now_s < lost_at_s
+
+    fault = [{"at_s": 10, "thruster": "front-left", "kind": "dead"}]
+    texts = [text for _, text in watched(fault, 14, meddle=lose_position)[0]]
+    assert texts[-1] == "limphome: front-left is dead"
+    assert all("front-left" in text for text in texts if " is " in text)
+
+
 def test_slow_servo_reports_pause_it_and_blame_nothing():
     def slow_down(feed, now_s):
         if 6 < now_s < 11:
@@ -70,10 +81,14 @@ def test_slow_servo_reports_pause_it_and_blame_nothing():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("has_dvl", [True, False])
 @pytest.mark.parametrize("at", range(8))
-def test_each_thruster_is_named(at):
+def test_each_thruster_is_named(at, has_dvl):
+    def meddle(feed, now_s):
+        feed.has_position = has_dvl
+
     name = scenario_of("bluerov2-heavy").vehicle.thruster_names[at]
-    texts, _ = watched([{"at_s": 7, "thruster": name, "kind": "dead"}], 40.0, seed=at)
-    print(name, texts)
+    texts, _ = watched([{"at_s": 10, "thruster": name, "kind": "dead"}], 30.0, at, meddle)
+    print(name, has_dvl, texts)
     assert f"limphome: {name} is dead" in [text for _, text in texts]
     assert all(f" {name} " in text for _, text in texts[1:])

@@ -19,6 +19,7 @@ from limphome.model.state import (
 from limphome_hil.feeds.base import Feed
 
 _ALL_IS_KNOWN = 0b11_0011_1111  # EKF flags: attitude, velocity, position, and both predicted
+_UNAIDED = dialect.EKF_ATTITUDE | dialect.EKF_POS_VERT_ABS | dialect.EKF_CONST_POS_MODE
 _EARLY = 0.3  # of its period, by which a message may be sent before it is due
 
 
@@ -30,6 +31,7 @@ class MavlinkFeed(Feed):
         self.periods_s: dict[int, float] = {}
         self._due_s: dict[int, float] = {}
         self.origin = Origin(44.0, 9.0)  # open sea
+        self.has_position = True  # without, it is an ArduSub that has no DVL
         self.pulses_us: list[int] | None = None  # its outputs, while it is armed and drives
         self.status_texts: deque[str] = deque(maxlen=100)
 
@@ -62,7 +64,8 @@ class MavlinkFeed(Feed):
                 elif message.get_type() == "STATUSTEXT":
                     self.status_texts.append(message.text)
         if self._is_due(dialect.MAVLINK_MSG_ID_EKF_STATUS_REPORT, uptime_s):
-            out.ekf_status_report_send(_ALL_IS_KNOWN, 0, 0, 0, 0, 0)
+            flags = _ALL_IS_KNOWN if self.has_position else _UNAIDED
+            out.ekf_status_report_send(flags, 0, 0, 0, 0, 0)
         if self.pulses_us and self._is_due(dialect.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW, uptime_s):
             out.servo_output_raw_send(round(uptime_s * 1e6) % 2**32, 0, *self.pulses_us)
 
@@ -84,7 +87,9 @@ class MavlinkFeed(Feed):
         out, uptime_ms, attitude = self._out, round(uptime_s * 1e3), state[ATTITUDE]
         if self._is_due(dialect.MAVLINK_MSG_ID_ATTITUDE, uptime_s):
             out.attitude_send(uptime_ms, *euler_from_quaternion(attitude), *state[ANGULAR])
-        if self._is_due(dialect.MAVLINK_MSG_ID_LOCAL_POSITION_NED, uptime_s):
+        if self._is_due(dialect.MAVLINK_MSG_ID_GLOBAL_POSITION_INT, uptime_s):
+            out.global_position_int_send(uptime_ms, 0, 0, 0, round(-1e3 * state[2]), 0, 0, 0, 0)
+        if self.has_position and self._is_due(dialect.MAVLINK_MSG_ID_LOCAL_POSITION_NED, uptime_s):
             velocity_mps = rotated_to_ned(attitude, state[LINEAR])
             out.local_position_ned_send(uptime_ms, *state[POSITION], *velocity_mps)
         if self._is_px4 and self._is_due(dialect.MAVLINK_MSG_ID_ODOMETRY, uptime_s):

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from limphome.daemon.navigation.keys import NavigationKeys
+from limphome.errors import InputError
 from limphome.files import AnyCase, FileTable, Positive, blaming, load_toml
 from limphome.model.vehicle import Vehicle, load_vehicle
 from limphome.planning.methods import PlannerKeys
@@ -67,6 +68,8 @@ def load_config(config: Config | str | Path) -> Config:
     if isinstance(config, Config):
         return config
     path = Path(config)
+    if not str(path.absolute()).isprintable():
+        raise InputError(f"{str(path.absolute())!r} is not printable text. Rename its folder.")
     file = load_toml(path, ConfigFile)
     with blaming(path), blaming("vehicle"):
         return Config(path.absolute(), file, load_vehicle(file.vehicle, path.parent))

@@ -145,7 +145,8 @@ class _Visit:
             level: Level = "problem" if rate_hz < _LEAST_RATE_HZ else "warning"
             yield Finding("navigation", level, f"{text} Raise it to 5 Hz or more.")
         elif not any(np.isfinite(sample.state).all() for sample in samples):
-            yield Finding("navigation", "warning", f"{text} It lacks velocity or rates; add them.")
+            lack = "Position, velocity or rates are missing; verdicts are surer with them."
+            yield Finding("navigation", "warning", f"{text} {lack}")
         else:
             yield Finding("navigation", "ok", text)
         self._source = source if rate_hz >= _LEAST_RATE_HZ else None

@@ -17,7 +17,7 @@ from limphome.events import Event
 from limphome.files import blaming
 from limphome.health.navigation import NavSample
 from limphome.missions.geography import Origin
-from limphome.missions.reader import MissionRead, check_in_range
+from limphome.missions.reader import MOST_NAMED, MissionRead, check_in_range
 
 # After its source restarts, a position further than this from the last is in another frame.
 _SAME_FRAME_M, _DRIFT_MPS = 2.0, 0.5
@@ -46,7 +46,7 @@ class Station:
         self.board = link.poll(0.0)
         self.stops = 0
         self.is_arming = False
-        self._configured = autopilot.route.mission
+        self._configured, self._configured_path = autopilot.route.mission, unplaced
         self._placed: tuple[Origin, Path, bool] | None = None
         self._sample: NavSample | None = None
         self._restarts = 0
@@ -112,7 +112,6 @@ class Station:
             with blaming("goto"):
                 self._check_in_range(Mission(waypoint=(goal,)))
             route.go_to(goal)
-            self.unplaced = None
         elif route.mission.home is None:
             raise LimphomeError("there is no home. Load a mission that has one, or use `goto`.")
         else:
@@ -141,15 +140,17 @@ class Station:
         with blaming(path):
             self._check_in_range(mission)
             self.autopilot.load_mission(mission)
+        if path == self._configured_path:
+            self._configured = mission
         self._placed = read.origin and (read.origin, path, skip_unsupported)
         self.unplaced = None
         count = len(mission.waypoint)
-        text = (
-            f"Loaded {path.name}: {count} waypoint{'s' * (count != 1)}, to fly{self._once_armed}."
-        )
+        text = f"Loaded {path.name}, with {count} waypoint{'s' * (count != 1)}."
         if read.skipped:
-            text += f" Left out: {'; '.join(read.skipped[:40])}{' ...' * (len(read.skipped) > 40)}."
-        return self._say(now_s, text.replace(", to fly.", "."))
+            more = len(read.skipped) - MOST_NAMED
+            named = [*read.skipped[:MOST_NAMED], *[f"and {more} more"] * (more > 0)]
+            text += f" Left out: {'; '.join(named)}."
+        return self._say(now_s, f"{text} Setting out{self._once_armed}.")
 
     @property
     def _once_armed(self) -> str:

@@ -68,7 +68,7 @@ class Watcher:
         self.monitor, self.vetting, self._source = Monitor(vehicle), Vetting(vehicle), source
         self._nothing = np.zeros(len(vehicle.thruster_names))
         self._last_s: float | None = None
-        self._was_watching = False
+        self._was_watching = self._has_position = False
         self._verdicts: dict[str | None, str] = {}
         self._said_s = -math.inf
 
@@ -90,9 +90,11 @@ class Watcher:
             source.say(f"limphome: {'watching thrusters' if is_watching else 'paused'}", False)
         self._last_s, self._was_watching = time_s, is_watching
         # On deck, or with outputs unknown, the motion says nothing of the thrusters.
-        seen = samples if is_watching else []
-        if samples and not is_watching:
-            follow_at_rest(monitor, samples[-1])
+        seen = samples if is_watching and self._carries_on(samples) else []
+        if samples and not seen:
+            state = samples[-1].state.copy()
+            state[:2] = np.nan_to_num(state[:2])  # without a position, any start will do
+            follow_at_rest(monitor, samples[-1]._replace(state=state))
         events = monitor.observe(seen[-1], time_s) if seen else []
         events = [*source.events, *self.vetting.vet(time_s, seen, board, events)]
         source.events.clear()
@@ -100,6 +102,13 @@ class Watcher:
         present = monitor.present(time_s) if is_watching else None
         mode = "watching" if is_watching else "waiting"
         return Decision(self._nothing, mode, events, state=present and present[0])
+
+    def _carries_on(self, samples: Sequence[NavSample]) -> bool:
+        """Not where the position comes or goes: the depth then counts from elsewhere."""
+        had_position = self._has_position
+        if samples:
+            self._has_position = math.isfinite(samples[-1].state[0])
+        return had_position == self._has_position and self.monitor.estimator.belief is not None
 
     def _tell_pilot(self, time_s: float, events: Sequence[Event]) -> None:
         for event in events:

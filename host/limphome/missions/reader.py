@@ -13,7 +13,7 @@ from limphome.missions.items import WPL_HEADER, GroundStationPlan, read_plan, re
 from limphome.missions.placing import Placer
 
 MAX_MISSION_BYTES = 8_000_000
-_MOST_NAMED = 40
+MOST_NAMED = 40
 
 
 class MissionRead(NamedTuple):
@@ -36,7 +36,7 @@ def read_mission(
     with blaming(path):
         placer = Placer(plan, at)
         if placer.unsupported and not skip_unsupported:
-            named, more = placer.unsupported[:_MOST_NAMED], len(placer.unsupported) - _MOST_NAMED
+            named, more = placer.unsupported[:MOST_NAMED], len(placer.unsupported) - MOST_NAMED
             raise InputError(
                 "\n  ".join(["limphome cannot fly:", *named, *[f"and {more} more"] * (more > 0)])
                 + "\nRemove these, or load it with `limphome mission --skip-unsupported`."

@@ -85,6 +85,8 @@ class Commands:
                 f"the request waited {age_s:.0f} s, and was dropped. Send it again."
             )
         keys = check_table(request, _KEYS[name])
+        if name in ("goto", "home") and station.unplaced:  # for its home and its fence
+            yield from self._load(station, *station.unplaced)
         if name == "arm":
             answer = yield from self._arm(station)
         elif isinstance(keys, _MissionFile):

@@ -76,7 +76,7 @@ class ControlServer:
     def _claim(self) -> None:
         path = self.path
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if path.parent.stat().st_uid not in (0, os.getuid()) and os.getuid():
+        if path.parent.stat().st_uid not in (0, os.getuid()):
             raise PermissionError(0, "its folder is another user's")
         lock = os.open(f"{path}.lock", os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
         self._cleanup.callback(os.close, lock)
@@ -135,6 +135,8 @@ class ControlServer:
             self._answer(caller, done.value)
         except LimphomeError as error:
             self._refuse(caller, error)
+        except Exception as error:  # no request may end a daemon that is bringing a vehicle home
+            self._refuse(caller, LimphomeError(f"the daemon failed at this request: {error!r}."))
 
     def _refuse(self, caller: _Caller, error: LimphomeError) -> None:
         self._answer(caller, {"error": str(error), "bad_input": isinstance(error, InputError)})

@@ -59,7 +59,8 @@ class NavigationKeys(FileTable):
         known = {"source", "origin_deg", *_KEYS_OF_SOURCE[self.source]}
         for key in sorted(self.model_fields_set - known):
             raise ValueError(f"{key} does nothing for source {self.source!r}. Remove it.")
-        if self.source != "ros2" and self.endpoint.kind != "udpin" and self.source == "json":
+        kind = "" if self.source == "ros2" else self.endpoint.kind  # which checks the address
+        if self.source == "json" and kind != "udpin":
             raise ValueError("address: JSON datagrams are listened for. Write udpin:HOST:PORT.")
         return self
 

@@ -29,7 +29,7 @@ _NO_POSITION = dialect.EKF_CONST_POS_MODE | dialect.EKF_UNINITIALIZED
 
 
 class MavlinkSource(Source):
-    """With `watching` it also asks for the servo outputs."""
+    """With `watching` it also asks for the servo outputs, and makes do without a position."""
 
     def __init__(self, keys: NavigationKeys, watching: bool = False) -> None:
         super().__init__(keys)
@@ -108,6 +108,9 @@ class MavlinkSource(Source):
         if self.fresh("ODOMETRY", now_s):
             if odometry := self._new("ODOMETRY"):
                 self._read_odometry(odometry)
+        elif self._watching and not self._has_position(now_s):
+            if height := self._new("GLOBAL_POSITION_INT"):
+                self._read_depth(height)
         elif position := self._new("LOCAL_POSITION_NED"):
             self._read_position(position, now_s)
 
@@ -124,7 +127,7 @@ class MavlinkSource(Source):
         else:
             wanted = {"ATTITUDE": rate_hz, "LOCAL_POSITION_NED": rate_hz, "EKF_STATUS_REPORT": 2.0}
         if self._watching:
-            wanted["SERVO_OUTPUT_RAW"] = SERVO_RATE_HZ
+            wanted |= {"SERVO_OUTPUT_RAW": SERVO_RATE_HZ, "GLOBAL_POSITION_INT": rate_hz}
         slow = [k for k, hz in wanted.items() if self.meters[k].rate_hz(now_s) < _ENOUGH * hz]
         for kind in slow:
             number = getattr(dialect, f"MAVLINK_MSG_ID_{kind}")
@@ -157,10 +160,22 @@ class MavlinkSource(Source):
         )
         self._offer(self.meters["ODOMETRY"].last_s, told.time_usec / 1e6, state)
 
-    def _read_position(self, told: Any, now_s: float) -> None:
+    def _has_position(self, now_s: float) -> bool:
         status = self.fresh("EKF_STATUS_REPORT", now_s, 3 * FRESH_S)
         is_lost = status and (status.flags & _NO_POSITION or not status.flags & _HAS_POSITION)
-        if is_lost or not math.isfinite(told.x + told.y + told.z):
+        return not is_lost and self.fresh("LOCAL_POSITION_NED", now_s) is not None
+
+    def _read_depth(self, told: Any) -> None:
+        """All that an ArduSub without a DVL knows: its depth, attitude and rates."""
+        stamp_s = told.time_boot_ms / 1e3
+        attitude, rates_rps = self._attitude_at(stamp_s)
+        position_m = math.nan, math.nan, -told.relative_alt / 1e3
+        state = checked_state(position_m, attitude, UNMEASURED, rates_rps)
+        self._offer(self.meters["GLOBAL_POSITION_INT"].last_s, stamp_s, state)
+
+    def _read_position(self, told: Any, now_s: float) -> None:
+        status = self.fresh("EKF_STATUS_REPORT", now_s, 3 * FRESH_S)
+        if not self._has_position(now_s) or not math.isfinite(told.x + told.y + told.z):
             raise InputError("the autopilot says that its position is lost. Check its aiding")
         has_velocity = not status or status.flags & dialect.EKF_VELOCITY_HORIZ
         stamp_s = told.time_boot_ms / 1e3

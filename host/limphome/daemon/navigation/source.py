@@ -16,6 +16,7 @@ from limphome.missions.geography import Origin
 FRESH_S = 1.0
 _READS_FOR_S = 0.001  # at each poll; a flood then overflows the kernel's buffer, not the cycle
 _MOST_SAMPLES_A_CYCLE = 4  # the newest are kept
+_LEAP_M, _FASTEST_MPS, _STAYS_FOR_SAMPLES = 5.0, 20.0, 3
 
 
 class RateMeter:
@@ -46,6 +47,7 @@ class Source(ABC):
         self.rejected = 0
         self.events: deque[Event] = deque(maxlen=16)
         self._rejection, self._rejected_s = "", -math.inf
+        self._strays: deque[NavSample] = deque(maxlen=_STAYS_FOR_SAMPLES)
         self._samples: deque[NavSample] = deque(maxlen=_MOST_SAMPLES_A_CYCLE)
 
     def poll(self, now_s: float) -> None:
@@ -94,10 +96,29 @@ class Source(ABC):
         self.rejected += 1
         self._rejection, self._rejected_s = why[:200], now_s
 
+    def _check_steady(self, arrived_s: float, state: Array) -> None:
+        """A position that leaps is believed once it stays. So a second sender, or a sender gone
+        mad, is no navigation."""
+        sample = NavSample(arrived_s, state)
+        if self.latest is None or _could_follow(self.latest, sample):
+            self._strays.clear()
+            return
+        if self._strays and not _could_follow(self._strays[-1], sample):
+            self._strays.clear()
+        self._strays.append(sample)
+        if len(self._strays) < _STAYS_FOR_SAMPLES:
+            raise InputError("its position leaps about. Check that only one program sends it")
+
     def _offer(self, arrived_s: float, stamp_s: float | None, state: Array) -> None:
+        self._check_steady(arrived_s, state)
         time_s = arrived_s if stamp_s is None else self.clock.host_time_s(stamp_s, arrived_s)
         if time_s is None:
             raise InputError("its time stamps stand still, jump or run late")
         self.latest = NavSample(time_s, state)
         self._samples.append(self.latest)
         self.arrivals.tick(arrived_s)
+
+
+def _could_follow(before: NavSample, after: NavSample) -> bool:
+    reach_m = _LEAP_M + _FASTEST_MPS * min(after.time_s - before.time_s, FRESH_S)
+    return not math.dist(before.state[:3].tolist(), after.state[:3].tolist()) > reach_m
