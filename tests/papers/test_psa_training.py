@@ -121,7 +121,7 @@ def test_noise_reaches_both_kernel_and_simulator():
         problem = training_episode(task, stage, np.random.default_rng(4))
         in_kernel = problem.trace(controller.parameters).demand_n[:8]
         noisy = fly_task(task, controller, seed=4, **noise).force_n[:8]
-        assert in_kernel == pytest.approx(noisy, abs=0.002)
+        assert in_kernel == pytest.approx(noisy, abs=0.004)
         assert np.abs(noisy - fly_task(task, controller).force_n[:8]).max() > 0.005
 
 

@@ -5,10 +5,12 @@ import pytest
 import limphome
 from limphome.training.task import load_task
 from limphome_hil.bench import bench
+from limphome_hil.flight import fly_scenario
 from limphome_hil.papers.auv import HeadingAndSurge
 from limphome_hil.papers.auv_policies import statistics
 from limphome_hil.papers.psa import bench_episode
 from limphome_hil.papers.reproduce import reproduce
+from limphome_hil.rig import open_rig
 from limphome_hil.scenario import load_scenario
 
 
@@ -41,12 +43,10 @@ def test_the_psa_paper(tmp_path):
 
 @pytest.mark.slow
 def test_the_ordinary_controller_works_until_the_thruster_dies():
-    from limphome_hil.flight import fly_scenario
-    from limphome_hil.rig import open_rig
-
     scenario = load_scenario("girona500-price").changed(fault=[])
     with open_rig(scenario.vehicle.wiring, in_process=True) as rig:
-        assert fly_scenario(scenario, HeadingAndSurge(scenario, reallocates=False), rig).arrived
+        flown = fly_scenario(scenario, HeadingAndSurge(scenario, reallocates=False), rig)
+    assert flown.distance_m[flown.truth.time_s > 10].max() < 0.25  # it has no sway to hold with
 
 
 @pytest.mark.slow

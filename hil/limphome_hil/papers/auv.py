@@ -1,9 +1,13 @@
 """Ahmadzadeh, Leonetti and Kormushev's experiments, sections 5.1 to 5.6."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.patches import Circle
 
 from limphome.arrays import Array
+from limphome.model.state import ATTITUDE, POSITION, euler_from_quaternion, wrapped_rad
 from limphome.planning.path_cost import PAPER_RADIUS_M, VELOCITY_WEIGHT
 from limphome.planning.pilot import Target
 from limphome.records import page
@@ -20,6 +24,7 @@ from limphome_hil.rig import open_rig
 from limphome_hil.scenario import load_scenario
 
 _GOOD_ENOUGH_M = 0.5  # which the paper reaches after 12 s
+_FACING_WITHIN_RAD = 0.3
 _SETUP = (
     "The paper is by Ahmadzadeh, Leonetti and Kormushev. It prints no vehicle parameters, so its "
     "costs cannot be matched digit for digit; its orderings and its arrivals can. We use the "
@@ -35,6 +40,14 @@ class HeadingAndSurge(PidAutopilot):
     """The usual way to a waypoint: face it, and drive ahead."""
 
     def _wrench(self, state: Array, target: Target, elapsed_s: float) -> Array:
+        north_m, east_m, _ = target.position_ned_m - state[POSITION]
+        if math.hypot(north_m, east_m) > PAPER_RADIUS_M / 2:
+            bearing_rad = math.atan2(east_m, north_m)
+            error_rad = wrapped_rad(bearing_rad - euler_from_quaternion(state[ATTITUDE])[2])
+            if abs(error_rad) > _FACING_WITHIN_RAD:  # turn on the spot first
+                here_m = np.r_[state[:2], target.position_ned_m[2]]
+                target = replace(target, position_ned_m=here_m)
+            target = replace(target, heading_rad=bearing_rad)
         wrench = super()._wrench(state, target, elapsed_s)
         wrench[1] = 0.0
         return wrench
@@ -131,7 +144,8 @@ def _on_the_bench(findings: Findings, seed: int) -> None:
         distance.set(title="Distance to the target (m)", xlabel="time (s)")
         distance.legend()
     said = {
-        name: f"ends {flights[name].distance_m[-1]:.2f} m away"
+        name: f"comes within {flights[name].distance_m.min():.2f} m, but ends "
+        f"{flights[name].distance_m[-1]:.2f} m away"
         if from_s is None
         else f"is within 0.2 m from {from_s:.1f} s on"
         for name, from_s in there_s.items()
@@ -146,7 +160,7 @@ def _on_the_bench(findings: Findings, seed: int) -> None:
         "once within 0.2 m, where the paper's episode ends, the default planner holds station.",
     ]
     findings.claim(
-        "The paper: the ordinary controller cannot reach the target.",
+        "The paper: the ordinary controller cannot bring the vehicle to rest at the target.",
         there_s[_ORDINARY] is None,
         f"one that steers by heading and surge {said[_ORDINARY]}. The paper does not describe its "
         f"own; one that also uses the sway thruster {said[_WITH_SWAY]}",
