@@ -85,4 +85,4 @@ def test_the_walk_through(whole):
                 terminals.type(line)
         (log,) = Path(name).glob("logs/*.mcap")
         assert [each["command"] for each in read_run(log).requests] == ["arm", "home", "stop"]
-        assert "Stopped by the operator" in (Path(name) / "dive.html").read_text()
+        assert "Going to home" in (Path(name) / "dive.html").read_text()

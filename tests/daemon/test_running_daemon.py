@@ -1,6 +1,7 @@
 """The real process on the clock. Times are measured in tests/benchmarks/realtime.py."""
 
 import gc
+import json
 import multiprocessing
 import random
 import signal
@@ -224,3 +225,22 @@ def kernels_first_used_under_way(vehicle):
         bench.ask("lock", thruster=name)
         bench.run(10.0)
     return kernels() - warm
+
+
+@pytest.mark.slow
+def test_the_longest_missions_load_under_way():
+    places = [(44 + n * 1e-8, 9.0, -5) for n in range(10_000)]
+    items = [
+        {"type": "SimpleItem", "command": 16, "frame": 3, "params": [0, 0, 0, None, *place]}
+        for place in places
+    ]
+    with rehearsal(calm_scenario(limits={"max_depth_m": 9}), "mavlink") as bench:
+        (bench.folder / "a.plan").write_text(json.dumps({"mission": {"items": items}}, indent=4))
+        (bench.folder / "a.toml").write_text("[[waypoint]]\nposition_m = [30, 0, 5]\n" * 10_000)
+        bench.start().until(lambda told: told["navigation"]["origin"])
+        bench.arm()
+        for name in ("a.plan", "a.toml"):
+            assert bench.client.load_mission(bench.folder / name)["waypoints"] == 10_000
+        time.sleep(1.0)
+        print(bench.client.status()["timing"])
+        assert bench.client.status()["armed"]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from limphome.autopilot.mission import Mission, Waypoint
+from limphome.autopilot.route import Route
 from limphome.autopilot.supervisor import Autopilot, Decision
 from limphome.board.link import BoardLink
 from limphome.board.status import BoardStatus
@@ -17,7 +18,7 @@ from limphome.events import Event
 from limphome.files import blaming
 from limphome.health.navigation import NavSample
 from limphome.missions.geography import Origin
-from limphome.missions.reader import MOST_NAMED, MissionRead, check_in_range
+from limphome.missions.reader import MOST_NAMED, MissionRead, check_in_range, read_mission
 
 # After its source restarts, a position further than this from the last is in another frame.
 _SAME_FRAME_M, _DRIFT_MPS = 2.0, 0.5
@@ -133,13 +134,27 @@ class Station:
             raise LimphomeError("the board is not armed, so the demand was dropped. Arm it first.")
         self.autopilot.demand(wrench, until_s)
 
-    def load(self, read: MissionRead, path: Path, skip_unsupported: bool, now_s: float) -> str:
-        """What it does not say of home and limits is as the configuration's mission says."""
+    def prepare(self, path: Path, skip_unsupported: bool) -> tuple[MissionRead, Route]:
+        """Slow, and changes nothing, so another thread may do it. What the file does not say of
+        home and limits is as the configuration's mission says."""
+        read, vehicle = (
+            read_mission(path, self.source.origin, skip_unsupported),
+            self.autopilot.vehicle,
+        )
         kept = [key for key in _INHERITED if key not in read.mission.model_fields_set]
         mission = read.mission.model_copy(update={k: getattr(self._configured, k) for k in kept})
         with blaming(path):
+            mission.check_reachable(vehicle.dynamics.planar)
             self._check_in_range(mission)
-            self.autopilot.load_mission(mission)
+        return read, Route(vehicle, mission)
+
+    def load(
+        self, read: MissionRead, route: Route, path: Path, skip_unsupported: bool, now_s: float
+    ) -> str:
+        mission = route.mission
+        # Checking a long mission against its fence again would outlast the board's patience.
+        self.autopilot.load_mission(Mission())
+        self.autopilot.route = route
         if path == self._configured_path:
             self._configured = mission
         self._placed = read.origin and (read.origin, path, skip_unsupported)

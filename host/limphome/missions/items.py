@@ -77,7 +77,7 @@ def read_wpl(text: str) -> GroundStationPlan:
 
 def read_plan(text: str) -> GroundStationPlan:
     try:
-        content = json.loads(text)
+        content = json.loads(text, object_hook=lambda table: table)  # lets other threads run
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid JSON: {error}. Save it again from QGroundControl.") from None
     try:
@@ -98,6 +98,8 @@ def _plan_of(content: Any) -> GroundStationPlan:
         if entry["type"] == "SimpleItem":
             plan.add(_item(entry, f"item {place}"))
             continue
+        if entry["type"] != "ComplexItem":
+            raise ValueError(f"item {place} is of type {entry['type']!r}")
         label = f"item {place} ({entry['complexItemType']})"
         inner = entry.get("TransectStyleComplexItem", {}).get("Items")
         if not inner:

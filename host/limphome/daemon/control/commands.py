@@ -11,17 +11,20 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from limphome.autopilot.mission import Mission, Waypoint
+from limphome.autopilot.route import Route
 from limphome.daemon.control.server import Answer, Work
 from limphome.daemon.control.status import motion
 from limphome.daemon.loop import Clock
 from limphome.daemon.station import Station
 from limphome.errors import InputError, LimphomeError, suggest
 from limphome.files import FileTable, Positive, Vector3, check_table
-from limphome.missions.reader import MissionRead, read_mission
+from limphome.missions.reader import MissionRead
 from limphome.records.log import LogWriter
 
 MAX_DEMAND_S = 2.0
 _STALE_AFTER_S = 2.0
+
+_Prepared = tuple[MissionRead, Route]
 
 
 class _Nothing(FileTable):
@@ -60,7 +63,7 @@ class Commands:
         log: LogWriter | None = None,
     ) -> None:
         self._station, self._status, self._clock, self._log = station, status, clock, log
-        self._reading: Future[MissionRead] | None = None
+        self._reading: Future[_Prepared] | None = None
         Mission.model_rebuild()
         for keys in _KEYS.values():
             keys.model_rebuild()  # now, rather than between two cycles
@@ -121,23 +124,22 @@ class Commands:
         return {"text": "Armed."}
 
     def _load(self, station: Station, path: Path, skip_unsupported: bool) -> Work:
-        read = yield from self._read_aside(path, station, skip_unsupported)
-        text = station.load(read, path, skip_unsupported, self._clock())
-        self._record("route", {"mission": station.autopilot.route.mission})  # as it was placed
+        read, route = yield from self._read_aside(path, station, skip_unsupported)
+        text = station.load(read, route, path, skip_unsupported, self._clock())
+        self._record("route", {"mission": route.mission})  # as it was placed
         return {"text": text, "waypoints": len(read.mission.waypoint), "skipped": read.skipped}
 
     def _read_aside(
         self, path: Path, station: Station, skip_unsupported: bool
-    ) -> Generator[None, None, MissionRead]:
+    ) -> Generator[None, None, _Prepared]:
         """A long mission takes many cycles to read."""
         if self._reading and not self._reading.done():
             raise LimphomeError("another mission is being read. Try again when it is loaded.")
-        reading = self._reading = Future[MissionRead]()
-        origin = station.source.origin
+        reading = self._reading = Future[_Prepared]()
 
         def read() -> None:
             try:
-                reading.set_result(read_mission(path, origin, skip_unsupported))
+                reading.set_result(station.prepare(path, skip_unsupported))
             except LimphomeError as error:
                 reading.set_exception(error)
             except Exception as error:  # no file may bring down a daemon that is under way

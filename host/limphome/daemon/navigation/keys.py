@@ -43,7 +43,7 @@ def parse_address(text: str) -> Address:
 class NavigationKeys(FileTable):
     source: Annotated[SourceName, AnyCase] = "mavlink"
     origin_deg: tuple[_Latitude, _Longitude] | None = None
-    address: str | None = None
+    address: Annotated[str, Field(min_length=1)] | None = None
     baud: Annotated[int, Field(strict=True, ge=9600, le=4_000_000)] = 115200
     system_id: Annotated[int, Field(strict=True, ge=1, le=255)] | None = None
     rate_hz: Annotated[Positive, Field(ge=2, le=50)] = 10.0
