@@ -51,7 +51,7 @@ class Allocator:
         gross = np.abs(columns).sum(axis=1)
         steered = np.isin(range(6), axes) & (gross > 1e-9 * gross.max(initial=0.0))
         self._per_unit = np.divide(1.0, gross, out=np.zeros(6), where=steered)
-        self._columns = columns * self._per_unit[:, None]
+        self._columns = np.ascontiguousarray(columns * self._per_unit[:, None])  # one signature
         self._offset = fixed_wrench * self._per_unit
 
         passive = [axis for axis in (3, 4) if axis in dynamics.axes and axis not in axes]
