@@ -25,7 +25,5 @@ def warm_up(vehicle: Vehicle, planner: PlannerKeys, controller: Controller | Non
             break
     dynamics = vehicle.dynamics
     situation = Situation(0.0, dynamics, still, np.zeros(count), Target(np.ones(3), None, 0.1))
-    if tracking := autopilot.helm.tracking:  # an underactuated vehicle needs it only later
-        tracking.allocate(dynamics, tracking.wrench(situation))
     for keys in {planner, PlannerKeys()}:
         search_pilot(keys, dynamics, np.random.default_rng(0)).steer(situation, lambda: True)
