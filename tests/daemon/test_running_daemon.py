@@ -18,8 +18,11 @@ from station_kit import Lockstep, scenario_of
 import limphome
 from limphome.autopilot.supervisor import Autopilot
 from limphome.autopilot.warm_up import warm_up
+from limphome.board.serial_port import SerialPort
 from limphome.records.run import read_run
 from limphome_hil.bench import bench as run_bench
+from limphome_wire.frames import FrameReader, decode
+from limphome_wire.messages import SETPOINT, STOP, host_frames
 
 
 def stays_neutral(bench, for_s=1.0):
@@ -91,7 +94,7 @@ def test_an_error_in_the_loop_sends_stop(monkeypatch):
     step = Autopilot.step
 
     def failing(self, time_s, samples, board, *rest):
-        if bench.thrust > 0.9:
+        if bench.thrust > 0.9 and board.armed and any(board.applied):
             raise ZeroDivisionError
         return step(self, time_s, samples, board, *rest)
 
@@ -102,9 +105,11 @@ def test_an_error_in_the_loop_sends_stop(monkeypatch):
 
     sent, over = [], threading.Event()
     monkeypatch.setattr(Autopilot, "step", failing)
-    close = limphome.board.link.BoardLink.close
-    monkeypatch.setattr("limphome.board.link.BoardLink.close", lambda s: sent.append(close(s)))
-    with rehearsal() as bench:
+    write = SerialPort.write
+    monkeypatch.setattr(
+        SerialPort, "write", lambda port, data: (sent.append(data), write(port, data))
+    )
+    with rehearsal(in_process=True) as bench:
         operator = threading.Thread(target=keep_arming)
         operator.start()
         try:
@@ -113,7 +118,8 @@ def test_an_error_in_the_loop_sends_stop(monkeypatch):
         finally:
             over.set()
             operator.join()
-        assert sent
+        frames = FrameReader(host_frames(5)).feed(b"".join(sent))
+        assert [decode(frame)[0] for frame in frames][-2:] == [SETPOINT, STOP]
         assert stays_neutral(bench, 0.1)
         assert read_run(bench.log).is_finished
 

@@ -55,19 +55,18 @@ def run(
     mission, unplaced = _first_mission(config)
     saved = None
     if file.controller:
-        is_file = config.beside(file.controller).is_file()
-        saved = load_controller(
-            config.beside(file.controller) if is_file else file.controller, vehicle
-        )
+        path = config.beside(file.controller)
+        saved = load_controller(path if path.is_file() else file.controller, vehicle)
     with ExitStack() as stack:
         server = stack.enter_context(closing(ControlServer(socket_path(config.socket_path))))
         tell = stack.enter_context(_told_aside(tell))
-        watching = file.mode == "watch"
-        source = MavlinkSource(file.navigation, True) if watching else open_source(file.navigation)
-        stack.callback(source.close)
         tell(Event(0.0, "daemon", "Preparing the kernels; the first time, they are compiled."))
         stack.enter_context(threadpool_limits(limits=1))
         warm_up(vehicle, file.planner, saved)
+        # Only now, or what had queued up meanwhile would be taken for the present.
+        watching = file.mode == "watch"
+        source = MavlinkSource(file.navigation, True) if watching else open_source(file.navigation)
+        stack.callback(source.close)
         log = _open_log(config, mission, tell)
         if log:
             stack.enter_context(log)
@@ -83,12 +82,12 @@ def run(
             link = stack.enter_context(closing(BoardLink(vehicle.wiring, open_board_port(config))))
             autopilot = Autopilot(vehicle, mission, file.planner, saved, file.seed)
             decider = Station(autopilot, link, source, file.safety, unplaced)
-        serve(config, decider, link, source, server, log, notifier, tell,
-              lambda: not (stop.is_set() or is_signalled()))  # fmt: skip
+        _serve(config, decider, link, source, server, log, notifier, tell,
+               lambda: not (stop.is_set() or is_signalled()))  # fmt: skip
     return log.path if log else None
 
 
-def serve(
+def _serve(
     config: Config,
     decider: Station | Watcher,
     link: Link,
@@ -121,15 +120,12 @@ def serve(
         notifier.alive(now_s, daemon.decision.mode)
 
     clock = new_clock()
-    daemon, commands = (
-        Daemon(decider, link, source.take, log, note),
-        Commands(station, status, clock, log),
-    )
+    daemon = Daemon(decider, link, source.take, log, note)
+    commands = Commands(station, status, clock, log)
     server.listen()
     what = "disarmed" if station else "watching"
-    note(
-        Event(0.0, "daemon", f"Ready and {what}. Controls: {server.path}. Log: {log and log.path}.")
-    )
+    where = f"Controls: {server.path}. Log: {log.path if log else 'none'}."
+    note(Event(0.0, "daemon", f"Ready and {what}. {where}"))
     daemon.run_live(keep_going, clock, chores)
 
 
