@@ -35,22 +35,22 @@ _NOISE = np.repeat([0.01, math.radians(0.5)], 3)
 class PidAutopilot:
     """Position and attitude loops feed PI loops on velocity, as in ArduSub and PX4.
 
-    Both learn of a fault at once and turn for home, as if an operator had seen it. With
-    `reallocates`, the failed thruster is also struck from the mixer, as PX4 does.
+    If `is_told`, it learns of a fault at once and turns for home, as if an operator had seen it.
+    With `reallocates`, the failed thruster is also struck from the mixer, as PX4 does.
     """
 
-    def __init__(self, scenario: Scenario, reallocates: bool, tuning: float = 1.0) -> None:
+    def __init__(self, scenario: Scenario, reallocates: bool, is_told: bool = True) -> None:
         self._vehicle = vehicle = scenario.vehicle
         self._dynamics = dynamics = vehicle.dynamics
         self.route = Route(vehicle, scenario.file.mission())
-        self._coming = sorted(scenario.file.fault, key=lambda fault: fault.at_s)
+        self._coming = sorted(scenario.file.fault if is_told else (), key=lambda fault: fault.at_s)
         self._reallocates = reallocates
         self._mass = dynamics.mass.diagonal()
         self._most = scales.gross_wrench(dynamics).min(axis=0)
         world = scenario.file.world
         delay_s = dynamics.lag_s.max() + CYCLE_S + 0.5 / world.nav_rate_hz + world.nav_delay_s
         noise_limit = self._most / self._mass / (5 * _NOISE)
-        self._bandwidth = tuning * np.minimum(np.repeat([0.45, 0.6], 3) / delay_s, noise_limit)
+        self._bandwidth = np.minimum(np.repeat([0.45, 0.6], 3) / delay_s, noise_limit)
         self._top_speeds = scales.top_speeds(dynamics, 0.5 * self._most)
         self._integral = np.zeros(6)
         self._in_mixer = np.ones(len(vehicle.thruster_names))

@@ -1,5 +1,6 @@
 """The bench's report: the log, what really happened, and the same fault under plain PID."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,11 +16,10 @@ from limphome_hil.scenario import Scenario
 
 def write_bench_report(folder: Path, scenario: Scenario, board: str, flown: Flown) -> None:
     run, truth, world = read_run(folder / "run.mcap"), flown.truth, scenario.file.world
-    baseline = fly_baseline(scenario) if scenario.file.fault else None
+    baseline = fly_baseline(scenario, is_told=False) if scenario.file.fault else None
     blocks: list[Block] = [Verdict(f"limphome {flown.outcome}", flown.arrived)]
     if baseline:
-        text = f"With the same fault, a fixed mixer with PID {baseline.outcome}"
-        blocks.append(Verdict(text, baseline.arrived))
+        blocks += _baseline_blocks(scenario, flown, baseline)
     blocks.append(
         f"A simulation, with seed {scenario.file.seed}, up to {world.model_error:.0%} model error "
         f"and navigation at {world.nav_rate_hz:g} Hz. The board was {board}."
@@ -30,9 +30,25 @@ def write_bench_report(folder: Path, scenario: Scenario, board: str, flown: Flow
     write_page(folder / "report.html", f"{run.vehicle.name}: {scenario.name}", blocks)
 
 
-def fly_baseline(scenario: Scenario) -> Flown:
+def _baseline_blocks(scenario: Scenario, flown: Flown, baseline: Flown) -> list[Block]:
+    opening = "With the same fault, a fixed mixer with PID"
+    if (baseline.goal_ned_m == flown.goal_ned_m).all():
+        return [Verdict(f"{opening} {baseline.outcome}", baseline.arrived)]
+    away_m = math.dist(baseline.truth.states[-1, :3], flown.goal_ned_m)
+    return [
+        Verdict(
+            f"{opening} noticed nothing, carried on, and ended {away_m:.1f} m from home.", False
+        ),
+        "In another run it was sent home at the moment of the fault, as if by an operator. Then it "
+        + fly_baseline(scenario, is_told=True).outcome,
+    ]
+
+
+def fly_baseline(scenario: Scenario, is_told: bool) -> Flown:
     with open_rig(scenario.vehicle.wiring, in_process=True, seed=scenario.file.seed) as rig:
-        return fly_scenario(scenario, PidAutopilot(scenario, reallocates=False), rig)
+        return fly_scenario(
+            scenario, PidAutopilot(scenario, reallocates=False, is_told=is_told), rig
+        )
 
 
 def tracks(run: Run, scenario: Scenario, flown: Flown, baseline: Flown | None) -> list[Track]:

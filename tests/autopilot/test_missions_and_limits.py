@@ -181,3 +181,14 @@ def test_an_outside_demand_expires_and_yields_to_recovery():
     assert np.abs(flown.truth.force_n[110]).max() < 0.01
     assert refusals[0] == pytest.approx(flown.diagnoses[0].time_s, abs=0.1)
     assert flown.arrived
+
+
+def test_position_comes_before_a_heading_that_the_current_does_not_allow():
+    _, flown = fly(
+        "girona500",
+        duration_s=120,
+        waypoint=[{"position_m": [6, 0, 0], "heading_deg": 0}],
+        fault=DEAD_PORT,
+        world={"current_mps": [-0.15, 0, 0]},
+    )
+    assert flown.distance_m[-1200:].max() < 0.2

@@ -56,6 +56,8 @@ class RecedingPilot:
         )
         self._coast_s = dynamics.mass.diagonal() / (damping + 1e-12)
         self._drift_s = float(min(5 * self.horizon_s, self._coast_s[:2].max()))
+        # In water, a crippled vehicle often must take the heading that the current allows.
+        self._heading_weight = 4.0 if dynamics.in_fluid else 20.0
         # Without drag, the least slip in a plan grows for ever, so it is worth polishing.
         self._small_cost = 3.0 if dynamics.in_fluid else 0.05
         self._levels: Array32 | None = None  # (knots, usable)
@@ -129,7 +131,7 @@ class RecedingPilot:
         each[costs.SPEED] = 0.5 / speed_mps
         each[costs.SPIN] = (1.0 if target.heading_rad is None else 0.3) / turn_rps
         each[costs.TILT] = 4.0
-        each[costs.HEADING] = 0.0 if target.heading_rad is None else 10.0
+        each[costs.HEADING] = 0.0 if target.heading_rad is None else self._heading_weight
         each[costs.OVERSPEED] = 60.0 / speed_mps
         each[costs.EFFORT] = 0.3
         each[[costs.TRESPASS, costs.OVERTILT]] = 100.0, 200.0

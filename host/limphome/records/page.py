@@ -26,7 +26,7 @@ _STYLE: Any = {
     "axes.grid": True,
     "axes.titlelocation": "left",
     "axes.titlesize": 11,
-    "axes.prop_cycle": matplotlib.cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, GREY]),
+    "axes.prop_cycle": f"cycler(color={[BLUE, ORANGE, GREEN, RED, PURPLE, GREY]})",
     "grid.color": "#e8ebf0",
     "legend.frameon": False,
     "font.size": 9.5,
