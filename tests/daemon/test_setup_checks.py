@@ -75,6 +75,12 @@ def test_a_channel_that_moves_nothing_is_named():
     assert named(test) == {("unclear", "sway")}
 
 
+def test_pulses_lost_in_noise_name_no_mistake():
+    random = np.random.default_rng(1)
+    noisy = replacing(LINEAR, lambda state: state[LINEAR] + random.normal(0, 0.2, 3))
+    assert named(pulsed("girona500", bend=noisy)) == {("unclear",)}
+
+
 def test_pulsing_stops_when_navigation_does():
     test = pulsed("girona500", bend=lambda state: None)
     assert "Navigation" in test.failure
@@ -94,6 +100,12 @@ def test_s2_under_way_it_disarms_and_blames_no_thruster(vehicle):
     assert bench.told("diagnosis") == []
     with pytest.raises(LimphomeError, match=r"Frame error.*navigation\.frame"):
         bench.ask("arm")
+
+
+def test_s2_on_a_boat_a_frame_error_and_a_swap_look_alike_and_both_are_named():
+    (mistake,) = pulsed("otter", bend=swap_ned_and_enu).mistakes()
+    assert mistake.kind == "swapped"
+    assert "navigation.frame" in mistake.text
 
 
 def replacing(part, value_of):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from limphome.board.status import BoardStatus
 from limphome.daemon.checks.frames import FrameCheck
 from limphome.events import Event
+from limphome.health.kinds import POWER
 from limphome.health.navigation import NavSample
 from limphome.model.vehicle import Vehicle
 
@@ -27,6 +28,8 @@ class Vetting:
             self._first_thrust_s = time_s
         self._held += [event for event in events if event.topic == "diagnosis"]
         told = [event for event in events if event.topic != "diagnosis"]
+        if any(event.kind == POWER for event in self._held):  # which disarms
+            self.frames.conclude()
         if self.frames.error:
             self._held.clear()
             return told + [Event(time_s, "navigation", self.frames.error)] * (not had_error)

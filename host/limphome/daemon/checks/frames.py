@@ -20,9 +20,9 @@ from limphome.model.state import (
 from limphome.model.vehicle import Vehicle
 
 MIRRORED = (
-    "Frame error: the vehicle sways, heaves and turns against its thrust, as it would if "
-    "east-north-up and north-east-down were confused. No thruster is to blame. "
-    "Change navigation.frame."
+    "Frame error: the vehicle moves against its thrust, as it would if east-north-up and "
+    "north-east-down were confused. Check navigation.frame; if that is right, check the wiring "
+    "with `limphome doctor --pulse`."
 )
 _VELOCITY_MISTAKES = (
     "Frame error: the velocity is in world axes, where body axes are expected. "
@@ -81,6 +81,9 @@ class FrameCheck:
         self._curves = vehicle.curves
         self._response = Response(vehicle.dynamics, most_windows=50)
         self._least_n = 0.05 * float(vehicle.dynamics.force_high_n.max())
+        pushed = np.abs(self._response.columns[_MIRRORED_AXES]).max(axis=1) > 0.05
+        self._axes_needed = min(2, int(pushed.sum()))  # a boat with two propellers has only yaw
+        self._looks_mirrored = False
         self._velocity = _Ballot(_VELOCITY_MISTAKES, _TELLING_M)
         self._rates = _Ballot(_RATE_MISTAKES, _TELLING_RAD)
         self._span: list[NavSample] = []
@@ -88,6 +91,11 @@ class FrameCheck:
     @property
     def is_in_doubt(self) -> bool:
         return self._velocity.leans_against or self._rates.leans_against
+
+    def conclude(self) -> None:
+        """Thrust is ending, so no more evidence will come: go by what there is."""
+        if self._looks_mirrored and not self.follows_thrust:
+            self.error = self.error or MIRRORED
 
     def observe(
         self, time_s: float, samples: Sequence[NavSample], applied: Sequence[float]
@@ -150,11 +158,12 @@ class FrameCheck:
         signs = (np.sign(gain) * is_clear)[_MIRRORED_AXES]
         if (signs > 0).any():
             self.follows_thrust = True
-        elif (signs < 0).sum() >= 2:
+        elif signs.any():
             one_reversed = expected - 2 * force_n.T[:, :, None] * columns.T[:, None, :]
             best_rival = ((seen - one_reversed) ** 2).sum(axis=(1, 2)).min()
-            if ((seen * LEFT_UP_SIGNS - expected) ** 2).sum() < 0.5 * best_rival:
-                self.error = MIRRORED
+            self._looks_mirrored = ((seen * LEFT_UP_SIGNS - expected) ** 2).sum() < 0.5 * best_rival
+            if np.count_nonzero(signs) >= self._axes_needed:
+                self.conclude()
 
 
 def _turns_rad(attitude: Array) -> Array:

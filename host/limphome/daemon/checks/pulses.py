@@ -9,7 +9,6 @@ from scipy.optimize import linear_sum_assignment
 from limphome.arrays import Array
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
-from limphome.daemon.checks.frames import MIRRORED
 from limphome.daemon.checks.response import LEFT_UP_SIGNS, Response
 from limphome.events import Event
 from limphome.health.navigation import NavSample
@@ -23,7 +22,17 @@ _MOST_SHARE, _MOST_SPEED = 0.5, np.repeat([0.2, 0.8], 3)  # m/s and rad/s
 _BLIND_AFTER_S = 1.0
 _DELAYS_S = (0.0, 0.1, 0.2, 0.3)
 _LEAST_GAIN, _LEAST_COSINE = 0.25, 0.8
+_MOST_DOUBT = 0.5  # an overestimate: the noise of neighbouring windows partly cancels
 _AS_FILED_BONUS = 0.02  # between thrusters that push alike, the file is believed
+_FRAME_ERROR = (
+    "Frame error: navigation's sway, heave and yaw all have the wrong sign, as when east-north-up "
+    "and north-east-down are confused. The thrusters are not to blame. Change navigation.frame."
+)
+_TOO_NOISY = (
+    "The pulses were lost in navigation's noise, or in other motion, so nothing can be said. "
+    "Try again where it is calm, or check each channel by eye."
+)
+_OR_THE_FRAME = "But first check navigation.frame: on this vehicle, a wrong one looks the same."
 
 
 class Mistake(NamedTuple):
@@ -43,7 +52,11 @@ class PulseTest:
         resistance = body.mass.diagonal() / _PULSE_S + body.linear_drag.diagonal()
         speed_per_n = np.abs(body.wrench_per_n.T) / resistance
         gentle_n = 1.0 / (speed_per_n / _MOST_SPEED).max(axis=1)
-        self._pulse_n = np.minimum(_MOST_SHARE * body.force_high_n, gentle_n)
+        is_one_way = body.force_low_n == 0
+        gentle_n[is_one_way] /= 2  # nothing undoes its pushes, so they add up
+        self._pulse_n = np.minimum(
+            np.where(is_one_way, 1.0, _MOST_SHARE) * body.force_high_n, gentle_n
+        )
         self._started_s: float | None = None
         self._sample_s = -np.inf
         self._turn = -1
@@ -82,26 +95,34 @@ class PulseTest:
 
     def mistakes(self) -> list[Mistake]:
         """By whichever frame needs fewer mistakes to explain the motion."""
-        seen = min((self._fit(delay_s) for delay_s in _DELAYS_S), key=lambda fit: fit[0])[1]
+        fits = (self._fit(delay_s) for delay_s in _DELAYS_S)
+        doubt, seen = min(fits, key=lambda fit: fit[0])
+        if doubt > _MOST_DOUBT:
+            return [Mistake("unclear", (), _TOO_NOISY)]
         as_declared = self._match(seen)
         mirrored = self._match(seen * LEFT_UP_SIGNS[:, None])
 
         def blamed(mistakes: list[Mistake]) -> int:
             return sum(len(each.thrusters) for each in mistakes)
 
-        if blamed(mirrored) + 1 < blamed(as_declared):
-            return [Mistake("frame", (), MIRRORED), *mirrored]
+        if blamed(mirrored) + 2 < blamed(as_declared):
+            return [Mistake("frame", (), _FRAME_ERROR), *mirrored]
+        if as_declared and not mirrored:  # as on a boat with two propellers
+            return [each._replace(text=f"{each.text} {_OR_THE_FRAME}") for each in as_declared]
         return as_declared
 
     def _fit(self, delay_s: float) -> tuple[float, Array]:
-        """The misfit, and the wrench that each newton asked of each thruster gave."""
+        """How unsure it is, as a share of a thruster's push; and each one's wrench per newton."""
         assert self._started_s is not None
         start_s, force_n, seen = self._response.windows(delay_s)
         turns = (start_s - self._started_s) // _TURN_S
         # Each turn has an offset of its own, for current and tether.
         causes = np.hstack([force_n, turns[:, None] == np.arange(self._count)])[turns >= 0]
         fitted = np.asarray(np.linalg.lstsq(causes, seen[turns >= 0])[0], dtype=np.float64)
-        return float(((causes @ fitted - seen[turns >= 0]) ** 2).sum()), fitted[: self._count].T
+        misfit = ((causes @ fitted - seen[turns >= 0]) ** 2).sum() / max(len(causes), 1)
+        spread = np.linalg.pinv(causes.T @ causes).diagonal()[: self._count]
+        doubts = np.sqrt(misfit * spread) / np.linalg.norm(self._response.columns, axis=0)
+        return float(doubts.max()), fitted[: self._count].T
 
     def _match(self, seen: Array) -> list[Mistake]:
         expected, outputs = self._response.columns, self._vehicle.wiring.outputs
