@@ -30,7 +30,6 @@ from limphome.records.log import LogWriter, Timing
 from limphome.records.run import read_run
 from limphome_hil.scenario import load_scenario
 
-HOME_M = (0, 0, 1)
 TOUR_M = [(12, 0, 5), (8, 10, 3), (-4, 6, 6), (0, -8, 2)]
 
 
@@ -42,7 +41,8 @@ def resident_mb(pid):
 def outcome(bench):
     """Ends the daemon, and sums up its log."""
     told = bench.client.status()
-    distance_m = float(np.linalg.norm(bench.simulator.world.plant.state[:3] - HOME_M))
+    home_m = bench.simulator.scenario.file.home.position_m
+    distance_m = float(np.linalg.norm(bench.simulator.world.plant.state[:3] - home_m))
     bench.process.terminate()
     bench.process.wait()
     run = read_run(bench.log)

@@ -30,7 +30,14 @@ def wait_for(condition, what, patience_s=PATIENCE_S):
 
 
 def calm_scenario(**keys):
-    calm = {"fault": [], "world": {}, "duration_s": 3600}
+    calm = {
+        "start": {"position_m": [0, 0, 5]},
+        "waypoint": [{"position_m": [20, 0, 5]}],
+        "home": {"position_m": [0, 0, 1]},
+        "fault": [],
+        "world": {},
+        "duration_s": 3600,
+    }
     return load_scenario("girona500-recovery").changed(**calm | keys)
 
 
