@@ -31,15 +31,15 @@ def random_vehicle_keys(seed, thrusters=None, coupled=False, planar=False):
         angle, bearing = random.uniform(0, 2 * np.pi, 2)
         way = [0, 0, 1] if is_vertical else [np.cos(angle), np.sin(angle), 0]
         reach_m = size_m * random.uniform(0.4, 1.1)
+        level_m = reach_m * np.array([np.cos(bearing), np.sin(bearing)])
         listed.append({
             "name": f"t{at + 1}",
-            "position_m": [reach_m * np.cos(bearing), reach_m * np.sin(bearing), size_m * random.uniform(-0.1, 0.1)],
+            "position_m": np.r_[level_m, size_m * random.uniform(-0.1, 0.1)].tolist(),
             "direction": (way + random.normal(0, 0.08, 3)).tolist(),
             "max_forward_n": full_n,
             "max_reverse_n": full_n * random.uniform(0.7, 1.0),
             "time_constant_s": random.uniform(0.05, 0.2),
         })  # fmt: skip
-        listed[-1]["position_m"] = [float(value) for value in listed[-1]["position_m"]]
     offset_m = (size_m * random.uniform(-0.02, 0.02, 2) * coupled).tolist()
     return {
         "name": f"random-{seed}",

@@ -76,6 +76,13 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
 
 
+def spare_inputs(out: str | Path | None, *inputs: object) -> None:
+    """Refuses an output that would be written over one of the files that were read."""
+    read = {Path(each).resolve() for each in inputs if isinstance(each, str | Path)}
+    if out is not None and Path(out).resolve() in read:
+        raise InputError(f"{out}: is one of the inputs. Give the result another path.")
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[TextIO]:
     """A text file that replaces `path` only once it is whole."""

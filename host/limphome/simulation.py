@@ -7,6 +7,7 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.errors import InputError
+from limphome.files import spare_inputs
 from limphome.model.simulator import fly
 from limphome.model.vehicle import Vehicle, load_vehicle
 from limphome.records.tables import STATE_COLUMNS, read_forces, state_rows, write_states
@@ -31,6 +32,7 @@ def simulate(
     out: str | Path | None = None,
 ) -> Simulation:
     """Fly a forces table, or (time_s, force_n), from rest at the origin; a state for each row."""
+    spare_inputs(out, vehicle, forces)
     vehicle = load_vehicle(vehicle)
     names, dynamics = vehicle.thruster_names, vehicle.dynamics
     if isinstance(forces, str | Path):

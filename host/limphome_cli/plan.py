@@ -41,6 +41,10 @@ def plan(
     def tell(evaluations: int) -> None:
         say(f"Not there after {evaluations:,} evaluations.")
 
+    from limphome.files import spare_inputs
+
+    spare_inputs(out, vehicle)
+    spare_inputs(save_controller, vehicle, out)
     found = one_plan.plan(
         vehicle,
         goal_m,

@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import chain, product
 
 import numpy as np
+from timing import header, row
 
 from limphome import load_vehicle
 from limphome.autopilot.supervisor import Autopilot
@@ -65,9 +66,9 @@ def flown(keys, **hooks):
         return autopilot, fly_scenario(scenario, autopilot, rig, **hooks)
 
 
-def faulty(name, kind, seed, after_s=16.0, **world):
+def faulty(name, kind, seed, travel_s=0.0, after_s=16.0, **world):
     random = np.random.default_rng([seed, KINDS.index(kind)])
-    vehicle, at_s = load_vehicle(name), round(random.uniform(3, 15), 1)
+    vehicle, at_s = load_vehicle(name), round(travel_s + random.uniform(3, 15), 1)
     index = seed % len(vehicle.thruster_names)
     fault = {"at_s": at_s, "thruster": vehicle.thruster_names[index], "kind": kind}
     if kind == "stuck":
@@ -188,11 +189,12 @@ def print_verdicts(name, kind, results, details):
     kind_s = np.array([each["kind_s"] for each in results])
     cells = [
         name, kind, sum(each["named"] for each in results), spread(half), spread(fifth),
-        f"{(kind_s <= 5).sum()} of {(~np.isnan(kind_s)).sum()}", sum(each["wrong"] for each in results),
+        f"{(kind_s <= 5).sum()} of {(~np.isnan(kind_s)).sum()}",
+        sum(each["wrong"] for each in results),
         sum(not each["named"] and each["fifth_s"] > 3 for each in results),
         *([sum(each["home"] for each in results)] if "home" in results[0] else []),
     ]  # fmt: skip
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    row(*cells)
     for seed, each in enumerate(results if details else ()):
         slow = each["half_s"] > 1 or each["fifth_s"] > 3 or each["kind_s"] > 5
         if slow or each["wrong"] or not each.get("home", True):
@@ -212,6 +214,7 @@ def main():
     )
     parser.add_argument("--runs", type=int, help="for each vehicle and kind")
     parser.add_argument("--first", type=int, default=0, help="seed")
+    parser.add_argument("--travel", type=float, default=0.0, help="more seconds before the fault")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--vehicles", nargs="+", default=VEHICLES)
     parser.add_argument("--kinds", nargs="+")
@@ -248,12 +251,10 @@ def main():
                     f"halved in {(after < before / 2).sum()} of {runs}"
                 )
         else:
-            print(
-                "| Vehicle | Kind | Named | Half: median / 95% s (runs) | Fifth | Kind in 5 s | Wrong | Missed |"
-            )
+            header("Vehicle", "Kind", "Named", "Half", "Fifth", "Kind in 5 s", "Wrong", "Missed")
             for name, kind in product(options.vehicles, options.kinds or KINDS):
                 work = fault_run if options.study == "faults" else slow_run
-                results = list(pool.map(work, product([name], [kind], seeds)))
+                results = list(pool.map(work, product([name], [kind], seeds, [options.travel])))
                 print_verdicts(name, kind, results, options.details)
 
 

@@ -129,9 +129,8 @@ def random(options):
     print("limphome:", rate([each[0].success for each in runs]))
     print("vehicles that always got home:", rate(clean))
     for at, method in enumerate(METHODS):
-        print(
-            f"underactuated, {method} fails {sum(not each[at].success for each in under)} of {len(under)}"
-        )
+        fails = sum(not each[at].success for each in under)
+        print(f"underactuated, {method} fails {fails} of {len(under)}")
 
 
 def on_the_bench(options):

@@ -48,6 +48,17 @@ def test_a_fault_is_not_absorbed_into_the_model():
     assert learned.force_high_n[:2] == pytest.approx([0, 36.26], abs=5)
 
 
+def test_a_restart_of_the_filter_keeps_what_is_known_of_a_faulty_thruster():
+    def restart_at_20_s(autopilot, time_s):
+        if 20 <= time_s < 20.04:
+            autopilot.monitor.estimator.belief = None
+
+    keys = {"waypoint": [{"position_m": [40, 0, 0]}], "duration_s": 22}
+    fault = {"at_s": 8, "thruster": "surge-port", "kind": "reversed"}
+    autopilot, _ = fly("girona500", each_cycle=restart_at_20_s, **keys, fault=[fault])
+    assert autopilot.monitor.demand_n(np.full(5, 10.0))[0] == pytest.approx(-10, rel=0.25)
+
+
 def test_sensor_noise_is_learned_and_not_told():
     autopilot, flown = fly("girona500", duration_s=60, waypoint=TOUR, world={"nav_noise": 4})
     sigma = np.sqrt(autopilot.monitor.estimator.belief.noise[0])

@@ -60,3 +60,10 @@ def test_simulate_writes_a_state_for_each_row_and_names_what_it_limited(tmp_path
     assert states["time_s"].tolist() == [0, 30, 60]
     assert states["v_mps"][-1] == pytest.approx(np.sqrt(36.26 / 148), abs=1e-3)
     assert result.limited == ("sway",)
+
+
+def test_simulate_will_not_write_over_its_own_input(tmp_path):
+    (tmp_path / "f.csv").write_text("time_s,sway\n0,1\n1,0\n")
+    with pytest.raises(InputError, match="one of the inputs"):
+        simulate("girona500", tmp_path / "f.csv", tmp_path / "f.csv")
+    assert (tmp_path / "f.csv").read_text().startswith("time_s,sway")

@@ -82,7 +82,7 @@ class Route:
         if self.goal is None:
             return 0.0
         axes = 2 if self._planar else 3
-        points = [position_ned_m, *self._detour, self.goal.position_m]
+        points = [position_ned_m, *self._detour, np.array(self.goal.position_m)]
         return sum(math.dist(a[:axes], b[:axes]) for a, b in pairwise(points))
 
     def walls(self, position_ned_m: Array) -> Array:

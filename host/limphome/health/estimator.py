@@ -236,7 +236,7 @@ class Estimator:
         self.belief.covariance[rows, rows] += sigma**2
 
     def assume(self, rows: Indices, values: Array, sigma: Array) -> None:
-        """Take these unknowns as measured."""
+        """Take these unknowns as measured. A restart of the filter begins from them too."""
         belief = self.belief
         assert belief is not None
         shared = belief.covariance[rows]
@@ -244,6 +244,8 @@ class Estimator:
         belief.covariance -= gain @ shared
         belief.covariance[:] = 0.5 * (belief.covariance + belief.covariance.T)
         self._correct(belief, gain @ (values - belief.unknowns[rows]))
+        self.prior.mean[rows] = belief.unknowns[rows]
+        self.prior.sigma[rows] = np.sqrt(np.abs(belief.covariance[rows, rows]))
 
     def _history(self) -> History:
         return History(self._time_s[: self._rows], self._demand_n[: self._rows])

@@ -218,8 +218,12 @@ class Monitor:
 
     def _note_change(self, case: Case, kind: str, confidence: float, text: str) -> None:
         case.examined_since_s, case.retest_s, case.finding = self._now_s, math.inf, None
-        # A stuck thruster whose force is still settling has not changed its kind.
-        if case.note_change(self._now_s) and kind != "stuck" and self._is_alone(case):
+        # One that is only being examined, or whose estimate is still settling, has not changed.
+        is_refined = kind == "stuck" or kind == case.kind == "reversed"
+        is_new = not is_refined and (
+            case.kind != HEALTHY or (kind != HEALTHY and case.readmissions > 0)
+        )
+        if case.note_change(self._now_s) and is_new and self._is_alone(case):
             self._give_up_on(case, confidence)
         elif case.kind == HEALTHY and kind != HEALTHY:
             self._announce(case, kind, confidence, text)
@@ -276,10 +280,12 @@ class Monitor:
         is_clear = chances[kind] > 0.95 and self._doubting_since_s is None
         is_clear &= examined_s > _BOTH_WAYS_TRIED_S
         is_done = examined_s > _EXAMINED_FOR_S
-        if is_clear and case.finding not in (None, kind) and self._is_alone(case):
+        is_overturned = case.kind != HEALTHY and case.finding not in (None, kind)
+        if is_clear and is_overturned and self._is_alone(case):
             self._give_up_on(case, chances[kind])
             return
-        case.finding = kind if is_clear and chances[kind] > _SURE else case.finding
+        if is_clear and chances[kind] > _SURE:
+            case.finding = None if kind == case.kind == HEALTHY else kind
         is_overdue = examined_s > _EXAMINED_AT_MOST_S and chances[kind] > 0.7
         if kind not in (case.kind, HEALTHY) and (is_overdue or is_clear):
             text = evidence_sentence(

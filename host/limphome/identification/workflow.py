@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from limphome.arrays import Array, Indices
 from limphome.errors import InputError
+from limphome.files import spare_inputs
 from limphome.identification.figures import AXES, Figures, Model
 from limphome.identification.fitted_file import fitted_vehicle, write_vehicle
 from limphome.identification.fitting import fit
@@ -71,8 +72,7 @@ def identify(
 def _check_out(out: Path, inputs: Sequence[str | Path]) -> None:
     if out.is_dir() or out.suffix.lower() == ".html":
         raise InputError(f"{out}: cannot take the vehicle file. Give a path such as fitted.toml.")
-    if out.resolve() in {Path(each).resolve() for each in inputs}:
-        raise InputError(f"{out}: is one of the inputs. Give the fitted file another path.")
+    spare_inputs(out, *inputs)
 
 
 def _identify(

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from limphome.files import spare_inputs
 from limphome.model.vehicle import Vehicle, load_vehicle
 from limphome.planning.allocation import full_allocator
 from limphome.survival.balance import lost_axes, stemmed_currents_mps
@@ -105,6 +106,7 @@ def check(
     progress: Callable[[float], None] = lambda share_done: None,
 ) -> Check:
     """Judge each failure; `out` gets a report with a drawing of the thrusters."""
+    spare_inputs(out, vehicle)
     vehicle = load_vehicle(vehicle)
     failures = all_failures(vehicle)
     healthy = judge(vehicle, ())
