@@ -155,5 +155,5 @@ def test_wrong_files_are_refused_and_the_log_is_never_overwritten(whole, tmp_pat
     for name, words in (("text", "not an MCAP"), ("later", "Upgrade"), ("none", "Check the path")):
         with pytest.raises(InputError, match=words):
             read_run(tmp_path / f"{name}.mcap")
-    with pytest.raises(InputError, match="the log itself"):
+    with pytest.raises(InputError, match="one of the inputs"):
         limphome.report(whole, whole)

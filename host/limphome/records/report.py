@@ -7,9 +7,8 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.autopilot.mission import Mission
-from limphome.errors import InputError
 from limphome.events import Event
-from limphome.files import check_table
+from limphome.files import check_table, spare_inputs
 from limphome.model.state import POSITION
 from limphome.planning.pilot import CYCLE_S
 from limphome.records import plots
@@ -27,9 +26,8 @@ def report(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Run:
     """Plot a run, finished or not. `csv` gets its navigation as a states table."""
-    for path in (out, csv):
-        if path is not None and Path(path).resolve() == Path(log).resolve():
-            raise InputError(f"{path} is the log itself. Give the result another name.")
+    spare_inputs(out, log)
+    spare_inputs(csv, log, out)
     run = read_run(log, progress)
     track = track_of(run, "As navigation saw it", run.nav_time_s, run.nav_states)
     write_page(Path(out), run.vehicle.name, [_summary(run), *run_blocks(run, [track], run.events)])
