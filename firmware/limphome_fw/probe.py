@@ -6,10 +6,11 @@ does not depend on how promptly this loop runs. The probe drives no pin.
 
 from array import array
 
+from limphome_fw.console import WRITE_BYTES, padded
 from limphome_fw.hardware import Maintenance
 from limphome_fw.pio import PROBE_CYCLES_PER_SAMPLE, probe_program
 from limphome_wire import messages
-from limphome_wire.frames import FrameReader, decode, encode
+from limphome_wire.frames import FrameReader, decode, encode, encode_into, frame_size
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from limphome_fw.hardware import Hardware
 
 REPORT_US = 10_000
+_FRAMES_PER_STEP = 4
 _RING_BITS = 12
 _RING_WORDS = 1 << _RING_BITS - 2
 _TRANSFERS = 0x0FFFFFFF  # the most that both chips' DMA can count
@@ -52,6 +54,10 @@ class Probe:
         )
         self._sampler.active(1)
         self._sent = 0
+        self._words = [0] * (3 * messages.EDGES_PER_FRAME)
+        self._frame = padded(bytes(frame_size(len(self._words))))
+        view: Any = memoryview(self._frame)
+        self._chunks = [view[at : at + WRITE_BYTES] for at in range(0, len(view), WRITE_BYTES)]
         self._reported_us = hardware.time.ticks_us()
 
     def step(self) -> int:
@@ -70,10 +76,12 @@ class Probe:
         if due:  # a sample even when nothing moves, so that the host can unwrap the time
             self._reported_us = now_us
             self._sampler.exec(_MOV_Y_ONES)
-        self._report(due)
+        for _ in range(_FRAMES_PER_STEP):
+            if not self._report(due):
+                break
         return 0
 
-    def _report(self, even_if_short: bool) -> None:
+    def _report(self, even_if_short: bool) -> bool:
         captured = _TRANSFERS - self._dma.count
         if captured == _TRANSFERS:
             self._hardware.machine.reset()
@@ -81,12 +89,17 @@ class Probe:
             self._sent = captured - 1
         count = min(captured - self._sent, messages.EDGES_PER_FRAME)
         if count < (1 if even_if_short else messages.EDGES_PER_FRAME):
-            return
-        words = []
-        for index in range(self._sent, self._sent + count):
-            at = 2 * (index % _RING_WORDS)
-            time_us, levels = 0xFFFF - self._ring[at], self._ring[at + 1]
-            words += [levels >> 4, (levels & 15) << 4 | time_us >> 12, time_us & 0xFFF]
-        words += [0] * (3 * (messages.EDGES_PER_FRAME - count))
-        self._hardware.console.write(encode(messages.EDGES, self._sent, count, words))
+            return False
+        ring, words, wrap = self._ring, self._words, 2 * _RING_WORDS - 1
+        at = 2 * self._sent & wrap
+        for place in range(0, 3 * count, 3):
+            time_us, levels = 0xFFFF - ring[at], ring[at + 1]
+            words[place] = levels >> 4
+            words[place + 1] = (levels & 15) << 4 | time_us >> 12
+            words[place + 2] = time_us & 0xFFF
+            at = at + 2 & wrap
+        encode_into(self._frame, messages.EDGES, self._sent, count, words)
+        for chunk in self._chunks:
+            self._hardware.console.write(chunk)
         self._sent += count
+        return True

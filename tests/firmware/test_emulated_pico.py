@@ -188,8 +188,9 @@ def test_the_probe_measures_pulses_within_two_microseconds():
         for time_ns, high in edges:
             alarms.append(probe.clock.create_alarm(partial(probe.drive, pin, high)))
             alarms[-1].schedule(time_ns + shift_ns)
-    probe.run(0.33)
+    probe.run(0.305)  # 15 ms past the last edge: it must keep up, not just catch up
     signals, errors_us = tap.feed(probe.read()), []
+    print(f"{tap._next_index} samples")
     for pin in range(16):
         seen = [signal for signal in signals if signal[1] == pin and signal[2]]
         if seen[0][2] == LEVEL:

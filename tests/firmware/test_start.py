@@ -48,7 +48,7 @@ def test_whatever_else_escapes_the_loop_resets_the_board(start, monkeypatch, err
 
 def test_it_waits_and_collects_garbage_only_when_nothing_is_due(start, monkeypatch):
     install(monkeypatch, "thrusters", [14_999, *[15_000] * 4, Maintenance])
-    start.time.ticks_ms = Mock(side_effect=[0, 0, 499, 500, 500, 600])
+    start.time.ticks_ms = Mock(side_effect=[0, 0, 1, 500, 500, 999])
     start.start()
     assert start.Console().wait.mock_calls == [call(1)] * 3
     assert (start.gc.collect.call_count, start.time.ticks_ms.call_count) == (2, 6)

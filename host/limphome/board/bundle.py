@@ -18,7 +18,7 @@ from limphome.model.wiring import BoardModel
 PACKAGES = ("limphome_wire", "limphome_fw")
 MAIN_FILE = "main.py"
 CONFIG_FILE = "limphome.json"
-_HOT = ("frames", "console", "guard", "outputs", "board")
+_HOT = ("frames", "console", "guard", "outputs", "board", "probe")
 _LAST_WITH_1_23_INTERNALS = (1, 29)
 _MAIN_SOURCE = "limphome_fw/main.py"
 
