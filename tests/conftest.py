@@ -1,3 +1,4 @@
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,8 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the outside test data is not beside this checkout")
     return folder
+
+
+def pytest_runtest_setup(item):
+    if ("ros2" in item.name or "dds" in item.name.split("_")) and not find_spec("cyclonedds"):
+        pytest.skip("needs the extra ros2")

@@ -1,5 +1,6 @@
 """The entry point. Commands import what is heavy inside their bodies, so that help is quick."""
 
+import io
 import json
 import sys
 
@@ -60,6 +61,8 @@ app.command(context_settings={"ignore_unknown_options": True})(goto)
 
 def main() -> None:
     """Exit status: 0 done, 1 ran but the goal was not met, 2 bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no crash
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="limphome")
     except LimphomeError as error:

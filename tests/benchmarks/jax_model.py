@@ -2,6 +2,7 @@
 
 float32, jit and scan; one array for each component, with the batch innermost; and the vehicle's
 figures as constants, so that XLA may fold them and drop the zeros, which our kernel cannot.
+Carrying the state as one stacked array was the fastest of the layouts tried.
 """
 
 import jax
@@ -97,11 +98,11 @@ def spline_rollouts(dynamics, problem):
             before = knots[place[0]]
             demand = jnp.clip(before + place[1] * (knots[place[0] + 1] - before), low, high)
             wrench = times(dynamics.wrench_per_n, list(demand + (force - demand) * mean_left))
-            return (step(state, wrench), demand + (force - demand) * left), None
+            return (jnp.stack(step(list(state), wrench)), demand + (force - demand) * left), None
 
         start = [jnp.full(len(population), value) for value in flight.start]
         places = policy.knot_before, policy.share_of_next
-        (state, _), _ = jax.lax.scan(advance, (start, jnp.zeros_like(knots[0])), places)
+        (state, _), _ = jax.lax.scan(advance, (jnp.stack(start), jnp.zeros_like(knots[0])), places)
         return jnp.stack(state[:3])
 
     return final_positions

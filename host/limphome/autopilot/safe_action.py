@@ -45,7 +45,8 @@ class SafeAction:
     ) -> None:
         self.surfaces = dynamics.in_fluid and not dynamics.planar
         self._surface_m = surface_m
-        self._patience = Patience(dynamics, time_s, 0.1 if self.surfaces else 0.01)
+        headway = 0.1 if self.surfaces else 0.05 * scales.top_speed_mps(dynamics)  # m, or m/s
+        self._patience = Patience(dynamics, time_s, headway)
         self._random = random
         self._stop = Target(np.zeros(3), None, math.inf, only_slows=True)
         self.is_over = False

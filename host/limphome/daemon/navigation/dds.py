@@ -133,7 +133,7 @@ def _settings(keys: NavigationKeys) -> str:
         f"<ExternalDomainId>{keys.domain}</ExternalDomainId><Peers>{peers}</Peers></Discovery>"
         # Fast DDS, ROS's default, describes its types in a way that never matches Cyclone's.
         "<Compatibility><IgnoreTypeInformation>1.15</IgnoreTypeInformation></Compatibility>"
-        "<Tracing><Verbosity>severe</Verbosity></Tracing>"
+        "<Tracing><Verbosity>severe</Verbosity><OutputFile>stderr</OutputFile></Tracing>"
         "</Domain></CycloneDDS>"
     )
 
