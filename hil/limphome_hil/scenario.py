@@ -143,7 +143,13 @@ class Scenario:
     def __post_init__(self) -> None:
         for place, fault in enumerate(self.file.fault, start=1):
             with blaming(f"fault[{place}].thruster"):
-                self.vehicle.thruster_index(fault.thruster)
+                index = self.vehicle.thruster_index(fault.thruster)
+            full_n = float(abs(self.vehicle.curves.table_n[index]).max())
+            if abs(fault.force_n or 0.0) > 1.5 * full_n:
+                raise InputError(
+                    f"fault[{place}].force_n: is far past the {full_n:.3g} N that this thruster "
+                    "gives. Make it smaller, or use a disturbance of kind 'push'."
+                )
         for name in self.file.world.silent_escs:
             with blaming("world.silent_escs"):
                 self.vehicle.thruster_index(name)

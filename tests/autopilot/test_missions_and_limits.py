@@ -3,7 +3,11 @@ import pytest
 
 from flying import fly, said, scenario_of, verdicts
 from limphome import InputError, LimphomeError, load_vehicle
-from limphome.model.state import euler_from_quaternion
+from limphome.autopilot.mission import Mission, Waypoint
+from limphome.autopilot.supervisor import Autopilot
+from limphome.board.status import BoardStatus
+from limphome.health.navigation import NavSample
+from limphome.model.state import euler_from_quaternion, make_state
 from vehicles import changed_vehicle
 
 DEAD_PORT = [{"at_s": 3, "thruster": "surge-port", "kind": "dead"}]
@@ -113,7 +117,7 @@ def test_when_home_is_out_of_reach_a_submersible_says_so_and_surfaces():
 def test_a_boat_that_cannot_get_there_slows_and_then_stops_trying():
     _, flown = fly(
         "otter",
-        duration_s=200,
+        duration_s=240,
         waypoint=[{"position_m": [20, 0, 0]}],
         fault=[{"at_s": 3, "thruster": "port", "kind": "dead"}],
         world={"current_mps": [-0.8, 0, 0]},
@@ -192,3 +196,73 @@ def test_position_comes_before_a_heading_that_the_current_does_not_allow():
         world={"current_mps": [-0.15, 0, 0]},
     )
     assert flown.distance_m[-1200:].max() < 0.2
+
+
+AT_5_M = {"start": {"position_m": [0, 0, 5]}, "waypoint": [{"position_m": [10, 0, 5]}]}
+
+
+def test_losing_all_yaw_does_not_make_it_dive():
+    faults = [*DEAD_PORT, {"at_s": 3, "thruster": "surge-starboard", "kind": "dead"}]
+    _, flown = fly("girona500", **AT_5_M, duration_s=50, fault=faults)
+    assert np.abs(flown.truth.states[:, 2] - 5).max() < 1.0
+
+
+@pytest.mark.parametrize("north_m", [0.3, 1.5])
+def test_a_vehicle_outside_its_fence_comes_back_in(north_m):
+    corners = [[north_m, -10], [20, -10], [20, 10], [north_m, 10]]
+    assert fly("girona500", **AT_5_M, duration_s=35, fence={"polygon_m": corners})[1].arrived
+
+
+def test_a_heavy_vehicle_that_gives_up_stays_at_its_least_depth():
+    girona = load_vehicle("girona500")
+    body = girona.file.body.model_dump(mode="json", exclude_unset=True) | {"buoyancy_n": 955}
+    keys = {"limits": {"min_depth_m": 0.5}, "world": {"current_mps": [-1.0, 0, 0]}}
+    _, flown = fly(changed_vehicle(girona, body=body), **AT_5_M, **keys, duration_s=170)
+    assert 0.5 < flown.truth.states[-1, 2] < 1.3
+    assert not said(flown, "thrust is off")
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [{"kind": "nav-dropout", "until_s": 72}, {"kind": "position-jump", "offset_m": [40, 0, 0]}],
+    ids=["outage", "jump"],
+)
+def test_a_setback_in_navigation_is_no_reason_to_give_up(spell):
+    keys = {"world": {"current_mps": [0.1, 0, 0]}, "disturbance": [{"at_s": 10, **spell}]}
+    autopilot, flown = fly("girona500", duration_s=110, **keys)
+    assert not said(flown, "out of reach")
+    assert autopilot.route.distance_m(autopilot.monitor.estimator.belief.state[:3]) < 0.2
+
+
+def test_a_buoy_is_gone_around_in_shallow_water_with_the_full_margin():
+    _, flown = fly(
+        "girona500",
+        duration_s=70,
+        start={"position_m": [0, 0, 1.5]},
+        waypoint=[{"position_m": [20, 0, 0.5]}],
+        keep_out=[{"center_m": [10, 0, 0], "radius_m": 4}],
+        limits={"min_depth_m": 0.5, "max_depth_m": 3},
+    )
+    assert flown.arrived
+    assert np.linalg.norm(flown.truth.states[:, :3] - (10, 0, 0), axis=1).min() > 4.3
+
+
+def test_a_refined_verdict_does_not_overrule_the_operator():
+    def redirect(autopilot, time_s):
+        if autopilot.route.is_homing and time_s < 11:
+            autopilot.route.go_to(Waypoint(position_m=(9.0, 3.0, 5.0)))
+
+    fault = {"at_s": 10, "thruster": "surge-port", "kind": "intermittent"}
+    keys = {"fault": [fault], "home": {"position_m": [0, 0, 1]}, "duration_s": 18}
+    autopilot, flown = fly("girona500", each_cycle=redirect, **AT_5_M, **keys)
+    assert len(flown.diagnoses) > 1
+    assert autopilot.route.goal.position_m == (9, 3, 5)
+
+
+def test_samples_without_a_position_do_not_keep_thrust_on():
+    autopilot = Autopilot(load_vehicle("girona500"), Mission())
+    board, state = BoardStatus(True, True, "", False, (0.0,) * 5, True, ()), make_state()
+    for cycle in range(60):
+        state[:2] = np.nan if cycle > 10 else 0.0
+        decision = autopilot.step(0.05 * cycle, [NavSample(0.05 * cycle, state.copy())], board)
+    assert (decision.mode, decision.commands.any()) == ("blind", False)

@@ -111,6 +111,7 @@ def test_a_run_that_does_not_arrive_has_status_1_and_names_stay_text(tmp_path):
         ),
         ("model_error = 0.2", "model_error = nan", "world.model_error"),
         ('"dead"', '"stuck"', r"fault\[1\]: force_n is missing"),
+        ('"dead"', '"stuck"\nforce_n = 500', r"fault\[1\].force_n: is far past the 36.3 N"),
         ('"dead"', '"broken"', r"fault\[1\].kind.*'dead'"),
         ('kind = "dead"', 'kind = "dead"\nuntil_s = 1', "until_s is not after at_s"),
         ("duration_s = ", "duration_s = -", "duration_s"),

@@ -138,3 +138,10 @@ def test_model_error_leaves_weight_and_geometry_exact_and_mass_physical():
         assert np.linalg.eigvalsh(true.mass).min() > 0
         assert true.net_weight_n == vehicle.dynamics.net_weight_n
         assert (true.wrench_per_n == vehicle.dynamics.wrench_per_n).all()
+
+
+@pytest.mark.parametrize("name", ["girona500", "bluerov2-heavy"])
+def test_a_battery_that_is_low_from_the_start_is_no_thrusters_fault(name):
+    sag = {"at_s": 0, "kind": "battery-sag"}
+    keys = {"waypoint": TOUR, "disturbance": [sag], "world": {"model_error": 0.2}}
+    assert verdicts(fly(name, duration_s=60, **keys)[1]) == []

@@ -16,7 +16,8 @@ def detour(waters: Waters, start_m: Array, goal_m: Array, margin_m: float) -> li
     """The points to pass on the way: none if the way is straight, None if there is no way."""
     # A vehicle that is already too close may leave the way it can.
     leaving_m = min(margin_m, waters.clearance_m(start_m)) - 1e-3
-    if waters.leg_clearances_m(start_m, goal_m[None])[0] >= leaving_m:
+    # One that is out of bounds goes straight, and the nearest boundary turns it back in.
+    if leaving_m < -1e-3 or waters.leg_clearances_m(start_m, goal_m[None])[0] >= leaving_m:
         return []
     nodes_m = np.array([start_m, goal_m, *_posts(waters, start_m, goal_m, margin_m)])
     still_m = np.linalg.norm(nodes_m - goal_m, axis=1)
@@ -53,9 +54,13 @@ def _posts(waters: Waters, start_m: Array, goal_m: Array, margin_m: float) -> li
         for centre_m, radius_m in zip(waters.centres_m, waters.radii_m, strict=True)
         for way in ways
     ]
-    posts += [
-        np.r_[corner_m, depth_m] + way * 2.0 * margin_m
-        for corner_m in waters.corners_m
-        for way in ways[ways[:, 2] == 0]
-    ]
-    return [post for post in posts if waters.clearance_m(post) >= margin_m]
+    # The depth limits may leave none of those, so each sphere also gets a ring at the trip's depth.
+    level = ways[ways[:, 2] == 0]
+    for (north_m, east_m, down_m), radius_m in zip(waters.centres_m, waters.radii_m, strict=True):
+        ring_m2 = (radius_m + 1.5 * margin_m) ** 2 - (depth_m - down_m) ** 2
+        if ring_m2 > 0 and waters.kept[2]:
+            posts += list((north_m, east_m, depth_m) + level * _OUTWARD * math.sqrt(ring_m2))
+    for corner_m in waters.corners_m:
+        posts += list(np.r_[corner_m, depth_m] + level * 2.0 * margin_m)
+    least_m = min(margin_m, waters.clearance_m(start_m), waters.clearance_m(goal_m)) - 1e-9
+    return [post for post in posts if waters.clearance_m(post) >= least_m]

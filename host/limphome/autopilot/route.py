@@ -34,6 +34,7 @@ class Route:
         self._cruise_mps = _CRUISE_SHARE * top_mps
         self._most_mps = _UNDER_SPEED_LIMIT * (mission.limits.max_speed_mps or math.inf)
         self._usual_margin_m = self._margin_m = min(max(_MARGIN_S * top_mps, 0.1), 0.5)
+        self._wall_margins_m = np.empty(0)
         self._left = deque((f"waypoint {n}", each) for n, each in enumerate(mission.waypoint, 1))
         self._target: Target | None = None
         self._detour: list[Array] = []
@@ -54,6 +55,12 @@ class Route:
     @property
     def is_on_last_leg(self) -> bool:
         return len(self._left) <= 1
+
+    @property
+    def shallowest_m(self) -> float:
+        """The least depth that it may hold."""
+        least_m = self.mission.limits.min_depth_m
+        return 0.0 if least_m is None else max(least_m + self._usual_margin_m, 0.0)
 
     def go_to(self, waypoint: Waypoint, name: str = "the goal") -> None:
         with blaming(name):
@@ -90,9 +97,9 @@ class Route:
         if self.waters.is_open:
             return NO_WALLS
         walls = self.waters.walls(position_ned_m)
-        walls = walls[walls[:, 3].argsort()[:_NEAREST_WALLS]]
-        walls[:, 3] -= self._margin_m
-        return walls
+        is_as_at_goal = len(walls) == len(self._wall_margins_m)  # not so outside a polygon
+        walls[:, 3] -= self._wall_margins_m if is_as_at_goal else self._usual_margin_m
+        return walls[walls[:, 3].argsort()[:_NEAREST_WALLS]]
 
     def follow(self, time_s: float, position_ned_m: Array, events: list[Event]) -> Target:
         if not self._left:
@@ -118,7 +125,11 @@ class Route:
 
     def _find_the_way(self, position_ned_m: Array) -> None:
         goal_m = np.array(self._left[0][1].position_m, dtype=np.float64)
-        self._margin_m = min(self._usual_margin_m, max(0.8 * self.waters.clearance_m(goal_m), 0.0))
+        # A goal near one boundary narrows the margin of that boundary alone.
+        room_m = self.waters.walls(goal_m)[:, 3].clip(0.0)
+        self._wall_margins_m = np.minimum(self._usual_margin_m, 0.8 * room_m)
+        aside_m = float(self.waters.leg_clearances_m(goal_m, goal_m[None])[0])
+        self._margin_m = min(self._usual_margin_m, max(0.8 * aside_m, 0.0))
         if self._target is not None and self._detour:  # skip ahead to the farthest point in sight
             ahead_m = np.array([*self._detour, goal_m])
             is_clear = self.waters.leg_clearances_m(position_ned_m, ahead_m) > 0.8 * self._margin_m

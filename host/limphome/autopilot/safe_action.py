@@ -18,6 +18,7 @@ from limphome.planning.tracking import TrackingPilot
 
 _LEAST_PATIENCE_S, _MOST_PATIENCE_S = 60.0, 180.0
 _AT_SURFACE_M = 0.3
+_SECOND_CHANCES = 1
 
 
 class Patience:
@@ -26,12 +27,22 @@ class Patience:
     def __init__(self, dynamics: Dynamics, time_s: float, step: float) -> None:
         turning_s = scales.travel_time_s(dynamics, np.array([1.0, 0.0, 0.0]))
         self.lasts_s = min(max(2.5 * turning_s, _LEAST_PATIENCE_S), _MOST_PATIENCE_S)
-        self._step, self._best, self._since_s = step, math.inf, time_s
+        self._step, self._best, self._worst = step, math.inf, -math.inf
+        self._last_s, self._waited_s, self._second_chances = time_s, 0.0, _SECOND_CHANCES
 
     def has_run_out(self, time_s: float, figure: float, good_enough: float) -> bool:
+        self._waited_s += min(time_s - self._last_s, 0.5)  # time without navigation does not count
+        self._last_s, self._worst = time_s, max(self._worst, figure)
+        # One that was set back and is making it up gets longer; one that circles, not for ever.
+        is_catching_up = self._waited_s > self.lasts_s and figure < self._worst - 10 * self._step
+        if is_catching_up and self._second_chances:
+            self._second_chances -= 1
+            self._best = math.inf
         if figure < self._best - self._step or figure <= good_enough:
-            self._best, self._since_s = figure, time_s
-        return time_s - self._since_s > self.lasts_s
+            self._best, self._worst, self._waited_s = figure, figure, 0.0
+        if figure <= good_enough:
+            self._second_chances = _SECOND_CHANCES
+        return self._waited_s > self.lasts_s
 
 
 class SafeAction:

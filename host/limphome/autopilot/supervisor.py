@@ -16,6 +16,7 @@ from limphome.board.status import BoardStatus
 from limphome.errors import InputError, LimphomeError
 from limphome.events import Event
 from limphome.health import prediction
+from limphome.health.kinds import HEALTHY
 from limphome.health.monitor import Monitor
 from limphome.health.navigation import NavSample
 from limphome.health.probing import Prober
@@ -84,7 +85,7 @@ class Autopilot:
         self._safe_action: SafeAction | None = None
         self._blind_s = 0.1
         self._lost_sight_s: float | None = None
-        self._regained_sight_s = -math.inf
+        self._regained_sight_s = self._located_s = -math.inf
         self._jumped_m, self._unseen_jump_m = np.zeros(3), np.zeros(3)
 
     def step(
@@ -187,7 +188,7 @@ class Autopilot:
             if route.go_home():
                 events.append(Event(time_s, "safety", f"{text} Going home."))
                 return None
-            surface_m = max(route.mission.limits.min_depth_m or 0.0, 0.0)
+            surface_m = route.shallowest_m
             self._safe_action = SafeAction(situation.dynamics, time_s, surface_m, self._random)
             action = "Surfacing." if self._safe_action.surfaces else "Slowing down."
             events.append(Event(time_s, "safety", f"{text} {action}"))
@@ -222,27 +223,33 @@ class Autopilot:
         self._last_s, self._was_armed = time_s, board.armed
         if not samples:
             return []
+        if math.isfinite(samples[-1].state[:7].sum()):
+            self._located_s = max(self._located_s, samples[-1].time_s)
         if not board.armed:
             follow_at_rest(monitor, samples[-1])
             return []
         unseen_s = time_s - monitor.sample_s
         if unseen_s < STALE_AFTER_S:
             self._blind_s += 0.2 * (unseen_s - self._blind_s)
+        blamed = [case.name for case in monitor.cases if case.kind != HEALTHY]
         events = monitor.observe(samples[-1], time_s)
-        if any(event.topic == "diagnosis" for event in events):
+        if named := [event.thruster for event in events if event.topic == "diagnosis"]:
+            # A refined verdict is no news, and must not overrule what the operator has said since.
+            is_news = not set(named) <= set(blamed)
             self._has_had_fault = self._is_recovering = True
             if self._external is not None and self._external_on_leg == self.route.legs:
                 self.route.resume()
+                is_news = True
             if monitor.power_lost:
                 events.append(
                     Event(time_s, "safety", "Disarming. Check the power, then arm again.")
                 )
-            elif self.route.go_home():
+            elif is_news and self.route.go_home():
                 events.append(Event(time_s, "mission", "Leaving the mission, and going home."))
         return events
 
     def _is_blind(self, time_s: float, events: list[Event]) -> bool:
-        is_blind = time_s - self.monitor.sample_s > STALE_AFTER_S
+        is_blind = time_s - self._located_s > STALE_AFTER_S
         if is_blind and self._lost_sight_s is None:
             self._lost_sight_s = time_s
             events.append(Event(time_s, "navigation", "Navigation is stale: thrust is off."))

@@ -36,6 +36,7 @@ _FAIRLY_SURE = 0.9
 _UNDECIDED_FOR_S = 3.0  # then the likeliest explanation is taken
 _POWER_TESTED_FOR_S = 1.5
 _SERVICE_LASTS_S = 0.45
+_MEASURED_WITHIN, _ALL_LOW_BELOW = 0.1, 0.78
 _LOW_FOR_S = 0.35
 _USUAL_BEAT_S = 0.7  # the times below stretch for a thruster whose probe beats more slowly
 _BOTH_WAYS_TRIED_S = 1.6
@@ -255,6 +256,7 @@ class Monitor:
             if is_calm and is_trusted and min(gains[3 * case.index :][:2]) < WEAK_BELOW:
                 rows = case.rows[:2]
                 is_low = is_surely_low(belief.unknowns[rows], belief.covariance[rows, rows])
+                is_low = is_low and not self._are_others_low(case, belief)
             if not is_low:
                 case.plausible_s = self._now_s
             elif self._now_s - case.plausible_s > _LOW_FOR_S * self._slowness[case.index]:
@@ -265,6 +267,13 @@ class Monitor:
                 )
                 self._detector.start_afresh()
                 self._note_change(case, HEALTHY, _SURE, "")
+
+    def _are_others_low(self, case: Case, belief: Belief) -> bool:
+        """Then it is the supply that has sagged, before the gains were known."""
+        others = [each.rows[:2] for each in self.cases if each is not case and each.kind == HEALTHY]
+        rows = np.array(others, dtype=np.int64).ravel()
+        measured = rows[belief.covariance[rows, rows] < _MEASURED_WITHIN**2]
+        return len(measured) > 1 and bool(np.median(belief.unknowns[measured]) < _ALL_LOW_BELOW)
 
     def _examine(self, case: Case, belief: Belief) -> None:
         assert case.examined_since_s is not None

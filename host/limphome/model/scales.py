@@ -34,7 +34,8 @@ def top_speeds(dynamics: Dynamics, wrench: Array | None = None) -> Array:
 
 
 def top_speed_mps(dynamics: Dynamics) -> float:
-    return float(top_speeds(dynamics)[:2].max())
+    speeds = top_speeds(dynamics)
+    return float(speeds[:2].max() or speeds[2])
 
 
 def travel_time_s(dynamics: Dynamics, offset_m: Array, turn_rad: float = math.pi) -> float:

@@ -28,6 +28,7 @@ _FIRST_STARTS = 8
 _REPLANS_PER_FRESH_LOOK = 5
 _SWITCH_BELOW = 0.95  # of the incumbent's cost: two plans of like cost must not take turns
 _NEAR_M = 0.1
+_LEAST_SPEED = 0.05  # m/s and rad/s
 
 
 class RecedingPilot:
@@ -125,7 +126,9 @@ class RecedingPilot:
 
     def _weights(self, target: Target, distance_m: float) -> Array:
         """In units where being _NEAR_M from the goal costs about 1."""
-        speed_mps, turn_rps = self._speeds[:2].max() + 1e-9, self._speeds[5] + 1e-9
+        # An axis that nothing drives has no speed of its own, and must not get a boundless weight.
+        speed_mps = max(self._speeds[:2].max(), 0.3 * self._speeds[2], _LEAST_SPEED)
+        turn_rps = max(self._speeds[5], 0.3 * self._speeds[3:].max(), _LEAST_SPEED)
         each = np.zeros(costs.WEIGHT_COUNT)
         each[costs.PLACE] = 1.0 / _NEAR_M
         each[costs.SPEED] = 0.5 / speed_mps
