@@ -14,7 +14,8 @@ from limphome.planning.pilot import Situation, Target
 from limphome.planning.receding import RecedingPilot
 from limphome.planning.rollouts import idle_force_n
 
-_ARRIVES_WITHIN_M, _HOLDS_WITHIN_M = 0.2, 0.3
+# Half of what success means: what barely holds on an exact model does not in the water.
+_ARRIVES_WITHIN_M, _HOLDS_WITHIN_M = 0.1, 0.15
 
 
 def arrives_and_holds(
