@@ -6,7 +6,7 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.model.dynamics import Dynamics
-from limphome.planning.allocation import best_allocator, full_allocator
+from limphome.planning.allocation import full_allocator, position_allocator
 from limphome.planning.controller_file import Controller
 from limphome.planning.methods import PlannerKeys, search_pilot
 from limphome.planning.pilot import Pilot, Situation
@@ -38,7 +38,9 @@ class Helm:
         """To the thrusters that are left."""
         allocator = full_allocator(dynamics, max_tilt_rad)
         self.is_underactuated = allocator is None
-        self.tracking = TrackingPilot(dynamics, allocator or best_allocator(dynamics, max_tilt_rad))
+        self.tracking = TrackingPilot(
+            dynamics, allocator or position_allocator(dynamics, max_tilt_rad)
+        )
         usable = usable_thrusters(dynamics).tolist()
         if self._controller:
             self._searching = self._controller.pilot(dynamics)

@@ -105,12 +105,13 @@ def full_allocator(dynamics: Dynamics, max_tilt_rad: float = np.pi) -> Allocator
     return None
 
 
-def best_allocator(dynamics: Dynamics, max_tilt_rad: float = np.pi) -> Allocator:
-    """For an underactuated vehicle this steers position alone, and lets the heading go."""
-    position_axes = [axis for axis in dynamics.axes if axis < 3]
-    return full_allocator(dynamics, max_tilt_rad) or Allocator(
-        dynamics, position_axes, max_tilt_rad
-    )
+def position_allocator(dynamics: Dynamics, max_tilt_rad: float = np.pi) -> Allocator:
+    """For an underactuated vehicle: it steers position alone, and lets the heading go."""
+    return Allocator(dynamics, [axis for axis in dynamics.axes if axis < 3], max_tilt_rad)
+
+
+def best_allocator(dynamics: Dynamics) -> Allocator:
+    return full_allocator(dynamics) or position_allocator(dynamics)
 
 
 @compiled
