@@ -11,9 +11,17 @@ from limphome.model import equations
 from limphome.model.equations import Body, GeneralBody, PlanarBody, UprightBody
 
 PLANAR_AXES = (0, 1, 5)
-_BITS = 1 << np.arange(36).reshape(6, 6)
-_NOT_UPRIGHT_MASS = _BITS & equations.UPRIGHT_MASS == 0
-_NOT_UPRIGHT_DRAG = _BITS & equations.UPRIGHT_DRAG == 0
+# The values that are zero in an upright body.
+_COUPLINGS = np.array([
+    start + entry
+    for start, pattern in (
+        (equations.MASS, equations.UPRIGHT_MASS),
+        (equations.LINEAR_DRAG, equations.UPRIGHT_DRAG),
+        (equations.QUADRATIC_DRAG, equations.UPRIGHT_DRAG),
+    )
+    for entry in range(36)
+    if not pattern >> entry & 1
+])  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +70,7 @@ class Dynamics:
         values = self.values().astype(dtype)
         if self.planar:
             return PlanarBody(values)
-        coupled = (
-            self.mass[_NOT_UPRIGHT_MASS].any()
-            or self.linear_drag[_NOT_UPRIGHT_DRAG].any()
-            or self.quadratic_drag[_NOT_UPRIGHT_DRAG].any()
-        )
+        coupled = np.count_nonzero(values[_COUPLINGS])
         return GeneralBody(values) if coupled else UprightBody(values)
 
 

@@ -1,4 +1,4 @@
-"""Two ways to step the equations: one exact enough to judge by, one fast enough to search with."""
+"""Steps the equations: their derivative to judge by, and a step fast enough to search with."""
 
 from limphome.compiled import inlined
 from limphome.lanes import Real
@@ -26,38 +26,14 @@ def normalised(q: Quaternion) -> Quaternion:
 
 
 @inlined
-def _rates(body: Body, motion: Motion, wrench: Six) -> Motion:
+def rates(body: Body, motion: Motion, wrench: Six) -> Motion:
+    """The time derivative, for the accurate simulator."""
     _, attitude, v = motion
     return (
         ground_velocity_ned(body, attitude, v),
         multiply(attitude, (0.0 * v[3], 0.5 * v[3], 0.5 * v[4], 0.5 * v[5])),
         acceleration(body, attitude, v, wrench),
     )
-
-
-@inlined
-def _moved(motion: Motion, time_s: Real, rates: Motion) -> Motion:
-    q, dq = motion[1], rates[1]
-    x, y, z = add3(q[1:], time_s, dq[1:])
-    return (
-        add3(motion[0], time_s, rates[0]),
-        (q[0] + time_s * dq[0], x, y, z),
-        add6(motion[2], time_s, rates[2]),
-    )
-
-
-@inlined
-def runge_kutta_step(
-    body: Body, motion: Motion, wrenches: tuple[Six, Six, Six], step_s: Real
-) -> Motion:
-    """Classical RK4, given the thrust at the step's start, middle and end."""
-    start = constrained(body, motion)
-    end, trial = start, start
-    for stage in range(4):  # a loop, so that the equations are compiled in once
-        rates = _rates(body, trial, wrenches[(stage + 1) // 2])
-        end = _moved(end, step_s / (3.0 if 0 < stage < 3 else 6.0), rates)
-        trial = _moved(start, step_s * (1.0 if stage == 2 else 0.5), rates)
-    return end[0], normalised(end[1]), end[2]
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""The accurate simulator: float64, RK4, and a step that adapts to the error."""
+"""The accurate simulator: float64, and a Dormand-Prince step that adapts to the error."""
 
 import math
 from typing import NamedTuple
@@ -9,13 +9,28 @@ from limphome.arrays import Array
 from limphome.compiled import compiled, inlined
 from limphome.errors import InputError
 from limphome.model.dynamics import Dynamics
-from limphome.model.equations import BIAS_WRENCH, GeneralBody, Motion, Six, add6, six_at
-from limphome.model.integrators import runge_kutta_step
+from limphome.model.equations import BIAS_WRENCH, GeneralBody, Six, add6, six_at
+from limphome.model.integrators import normalised, rates
 from limphome.model.state import STATE_SIZE, make_state, read_motion, write_motion
 
-_TOLERANCE = 1e-9  # of each step, in the state's own units
-_LONGEST_STEP_S = 0.25
+_TOLERANCE = 1e-6  # of the fourth-order step, in the state's units; the fifth-order one is taken
+_LONGEST_STEP_S = 0.5
 _SHORTEST_STEP_S = 1e-6
+
+# Dormand and Prince (1980). The last stage is the step's end, and so the first of the next step.
+_STAGE_TIMES = np.array([0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1, 1])
+_STAGE_WEIGHTS = np.array([
+    [0, 0, 0, 0, 0, 0],
+    [1 / 5, 0, 0, 0, 0, 0],
+    [3 / 40, 9 / 40, 0, 0, 0, 0],
+    [44 / 45, -56 / 15, 32 / 9, 0, 0, 0],
+    [19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729, 0, 0],
+    [9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656, 0],
+    [35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84],
+])  # fmt: skip
+_ERROR_WEIGHTS = np.array(
+    [71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40]
+)
 
 
 class Machine(NamedTuple):
@@ -41,8 +56,8 @@ def fly(
     states = np.empty((len(time_s), STATE_SIZE))
     states[0] = make_state() if start is None else start
     force_n = np.zeros(len(dynamics.lag_s)) if start_force_n is None else start_force_n.copy()
-    limited_n = np.clip(demand_n, dynamics.force_low_n, dynamics.force_high_n, dtype=np.float64)
-    advance(machine_of(dynamics), states, force_n, limited_n[:-1], np.diff(time_s))
+    limited_n = np.minimum(np.maximum(demand_n[:-1], dynamics.force_low_n), dynamics.force_high_n)
+    advance(machine_of(dynamics), states, force_n, limited_n, time_s[1:] - time_s[:-1])
     return states
 
 
@@ -72,51 +87,63 @@ def lag_remaining_mean(lag_s: float, time_s: float) -> float:
 @inlined
 def _thrust_wrench(machine: Machine, force_n: Array, demand_n: Array, time_s: float) -> Six:
     wrench = six_at(machine.body.values, BIAS_WRENCH)
+    lag_s = left = 0.0
     for at in range(len(force_n)):
-        gap_n = (force_n[at] - demand_n[at]) * lag_remaining(machine.lag_s[at], time_s)
-        wrench = add6(wrench, demand_n[at] + gap_n, six_at(machine.wrenches_per_n[at], 0))
+        if machine.lag_s[at] != lag_s:  # thrusters are mostly alike, and exponentials are dear
+            lag_s = machine.lag_s[at]
+            left = lag_remaining(lag_s, time_s)
+        now_n = demand_n[at] + (force_n[at] - demand_n[at]) * left
+        wrench = add6(wrench, now_n, six_at(machine.wrenches_per_n[at], 0))
     return wrench
 
 
-@compiled
-def _step(
-    machine: Machine, motion: Motion, force_n: Array, demand_n: Array, from_s: float, step_s: float
-) -> Motion:
-    wrenches = (
-        _thrust_wrench(machine, force_n, demand_n, from_s),
-        _thrust_wrench(machine, force_n, demand_n, from_s + 0.5 * step_s),
-        _thrust_wrench(machine, force_n, demand_n, from_s + step_s),
-    )
-    return runge_kutta_step(machine.body, motion, wrenches, step_s)
+@inlined
+def _stage_state(start: Array, slopes: Array, stage: int, step_s: float, trial: Array) -> None:
+    for at in range(STATE_SIZE):
+        trial[at] = start[at]
+    for earlier in range(stage):
+        weight_s = step_s * _STAGE_WEIGHTS[stage, earlier]
+        for at in range(STATE_SIZE):
+            trial[at] += weight_s * slopes[earlier * STATE_SIZE + at]
 
 
 @compiled
 def _advance(
     machine: Machine, states: Array, force_n: Array, demand_n: Array, duration_s: Array
 ) -> bool:
-    motion = read_motion(states[0])
-    wanted_s = _LONGEST_STEP_S
+    slopes, trial = np.empty(7 * STATE_SIZE), np.empty(STATE_SIZE)
+    state, last_slope = states[0].copy(), slopes[6 * STATE_SIZE :]
+    wanted_s = opening_s = _LONGEST_STEP_S
     for row in range(len(duration_s)):
-        done_s = 0.0
+        done_s, first_stage, demands_n = 0.0, 0, demand_n[row]
+        wanted_s = min(wanted_s, opening_s)  # a new demand needs as short a step as the last did
         while duration_s[row] - done_s > 1e-12 * duration_s[row]:
             step_s = min(wanted_s, duration_s[row] - done_s)
-            half_s = 0.5 * step_s
-            coarse = _step(machine, motion, force_n, demand_n[row], done_s, step_s)
-            fine = _step(machine, motion, force_n, demand_n[row], done_s, half_s)
-            fine = _step(machine, fine, force_n, demand_n[row], done_s + half_s, half_s)
-            a, b = coarse[0] + coarse[1] + coarse[2], fine[0] + fine[1] + fine[2]
-            error = 1e-30
-            for at in range(STATE_SIZE):  # by Richardson, the fine result errs by 1/15 of the gap
-                error += abs(a[at] - b[at]) / (15.0 * _TOLERANCE * (1.0 + 1e-3 * abs(b[at])))
-            if error <= 1.0:
-                motion, done_s = fine, done_s + step_s
-            elif step_s < _SHORTEST_STEP_S:
-                return False
+            for stage in range(first_stage, 7):
+                _stage_state(state, slopes, stage, step_s, trial)
+                time_s = done_s + _STAGE_TIMES[stage] * step_s
+                wrench = _thrust_wrench(machine, force_n, demands_n, time_s)
+                slope = rates(machine.body, read_motion(trial), wrench)
+                write_motion(slopes[stage * STATE_SIZE :], slope)
+            error, first_stage = 1e-30, 1
+            for at in range(STATE_SIZE):
+                gap = 0.0
+                for stage in range(7):
+                    gap += _ERROR_WEIGHTS[stage] * slopes[stage * STATE_SIZE + at]
+                error += abs(gap) * step_s / _TOLERANCE
             growth = max(0.2, 0.85 * error**-0.2) if error < 1e9 else 0.2
             if growth < 1.0 or step_s == wanted_s:
                 wanted_s = min(_LONGEST_STEP_S, step_s * min(growth, 3.0))
+            if error <= 1.0:
+                position, attitude, velocity = read_motion(trial)
+                write_motion(state, (position, normalised(attitude), velocity))
+                write_motion(slopes, read_motion(last_slope))
+                opening_s = opening_s if done_s else wanted_s
+                done_s += step_s
+            elif step_s < _SHORTEST_STEP_S:
+                return False
         for at in range(len(force_n)):
-            gap_n = force_n[at] - demand_n[row, at]
-            force_n[at] = demand_n[row, at] + gap_n * lag_remaining(machine.lag_s[at], done_s)
-        write_motion(states[row + 1], motion)
+            gap_n = force_n[at] - demands_n[at]
+            force_n[at] = demands_n[at] + gap_n * lag_remaining(machine.lag_s[at], done_s)
+        write_motion(states[row + 1], read_motion(state))
     return True

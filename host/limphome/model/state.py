@@ -14,15 +14,17 @@ STATE_SIZE = 13
 POSITION, ATTITUDE, VELOCITY = slice(0, 3), slice(3, 7), slice(7, 13)
 LINEAR, ANGULAR = slice(7, 10), slice(10, 13)
 _CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
+_LEVEL = np.array([1.0, 0.0, 0.0, 0.0])
 
 
 def make_state(
     position_ned_m: ArrayLike = (0.0, 0.0, 0.0),
-    euler_rad: ArrayLike = (0.0, 0.0, 0.0),
+    euler_rad: ArrayLike | None = None,
     velocity: ArrayLike = (0.0,) * 6,
 ) -> Array:
-    parts = position_ned_m, quaternion_from_euler(euler_rad), velocity
-    return np.concatenate([np.asarray(part, dtype=np.float64) for part in parts], axis=-1)
+    """By default level, and heading north."""
+    attitude = _LEVEL if euler_rad is None else quaternion_from_euler(euler_rad)
+    return np.concatenate((position_ned_m, attitude, velocity), axis=-1, dtype=np.float64)
 
 
 def quaternion_from_euler(euler_rad: ArrayLike) -> Array:

@@ -1,5 +1,6 @@
 """A policy's form as plain data: all that gives its parameters their meaning."""
 
+from itertools import pairwise
 from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
@@ -16,6 +17,7 @@ from limphome.planning.spline import idle_levels, spline_policy
 PolicyName = Literal["spline", "constant", "fourier-time", "fourier-state", "network"]
 POLICIES: tuple[PolicyName, ...] = get_args(PolicyName)
 KNOTS = 8
+_EVEN_KNOTS = np.linspace(0.0, 1.0, KNOTS)
 _GAINS = {"constant": 1.0, "fourier-time": 4.0, "fourier-state": 1.5, "network": 3.0}
 _NEEDS = {
     "spline": ("knot_s",),
@@ -49,7 +51,7 @@ class PolicyForm(FileTable):
         for key in _NEEDS[self.kind]:
             if getattr(self, key) is None:
                 raise ValueError(f"a {self.kind} policy needs the key {key!r}. Add it.")
-        if self.knot_s is not None and (np.diff(self.knot_s) <= 0).any():
+        if self.knot_s is not None and any(b <= a for a, b in pairwise(self.knot_s)):
             raise ValueError("knot_s does not rise. Put the knots in order of time.")
         if unknown := set().union(*self.sees or ()) - set(fourier.STATE_VARIABLES):
             known = ", ".join(fourier.STATE_VARIABLES)
@@ -114,7 +116,7 @@ def form_for_trip(
 ) -> PolicyForm:
     """A form scaled to this vehicle, and to a goal at this offset. Knots default to even."""
     if kind == "spline":
-        knots = np.linspace(0.0, horizon_s, KNOTS) if knot_s is None else knot_s
+        knots = horizon_s * _EVEN_KNOTS if knot_s is None else knot_s
         return PolicyForm(kind=kind, knot_s=tuple(knots.tolist()))
     gain = _GAINS[kind]
     if kind in ("constant", "fourier-time"):

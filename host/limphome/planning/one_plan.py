@@ -117,7 +117,7 @@ def plan(
 
 def _checked_goal(goal_m: Sequence[float] | Array, dynamics: Dynamics) -> Array:
     goal = np.asarray(goal_m, dtype=np.float64)
-    if goal.shape != (3,) or not np.linalg.norm(goal) <= MAX_GOAL_M:
+    if goal.shape != (3,) or not math.hypot(*goal) <= MAX_GOAL_M:
         raise InputError(
             f"the goal is {goal_m}. Give north, east and down in metres, within {MAX_GOAL_M:g} m."
         )
@@ -146,9 +146,9 @@ def _attempts(trip: _Trip, random: np.random.Generator) -> Iterator[_Attempt]:
         problem = rest_at_goal_problem(allowed, goal_m, horizon_s, step_s, form)
         idle = form.idle(problem.flight)
         if by_gradient:
-            starts = idle + random.normal(0.0, 0.3 / form.gain**2, (2 + 2 * attempt, len(idle)))
-            if attempt == 0:
-                starts[0] = idle
+            # First one start, only just off idle, where a hull's symmetry hides every slope.
+            size = (0.3 if attempt else 0.12) / form.gain**2
+            starts = idle + random.normal(0.0, size, (1 + 2 * attempt, len(idle)))
             search = _refine(problem, starts.astype(np.float32))
         else:
             search = _sample(trip.optimizer, problem, form, idle, random)
@@ -195,7 +195,7 @@ def _share_of_thrust(dynamics: Dynamics, goal_m: Array, horizon_s: float) -> flo
     to_hover = 3 * abs(dynamics.net_weight_n) / lift_n if lift_n else 0.0
     needed = (2 * scales.travel_time_s(dynamics, goal_m) / horizon_s) ** 2
     for _ in range(2):  # time goes with the root of thrust, but for linear drag
-        taken_s = scales.travel_time_s(_throttled(dynamics, min(needed, 1.0)), goal_m)
+        taken_s = scales.travel_time_s(dynamics, goal_m, share_of_thrust=min(needed, 1.0))
         needed = min(needed, 1.0) * max(2 * taken_s / horizon_s, 1.0)
     return min(1.0, max(needed, to_hover, 1e-6))
 
@@ -232,14 +232,14 @@ def rest_at_goal_problem(
 def _judged(trip: _Trip, attempt: _Attempt) -> Plan:
     vehicle, dynamics, goal_m, horizon_s = trip[:4]
     allowed, form, problem, search = attempt
-    demand_n = np.nan_to_num(problem.trace(search.best).demand_n)
-    time_s = np.linspace(0.0, horizon_s, len(demand_n) + 1)
+    demand_n = problem.trace(search.best).demand_n
+    time_s = np.arange(len(demand_n) + 1) / len(demand_n) * horizon_s
     force_n = np.zeros((len(time_s), len(vehicle.thruster_names)))
-    force_n[:-1, usable_thrusters(dynamics)] = demand_n
+    force_n[:-1, usable_thrusters(dynamics)] = np.where(np.isfinite(demand_n), demand_n, 0.0)
     force_n = force_n.clip(dynamics.force_low_n, dynamics.force_high_n)  # float32 rounds past them
     end = fly(dynamics, time_s, force_n)[-1]
-    distance_m = float(np.linalg.norm(end[POSITION] - goal_m))
-    speed_mps = float(np.linalg.norm(end[LINEAR]))
+    distance_m = math.dist(end[POSITION], goal_m)
+    speed_mps = math.hypot(*end[LINEAR])
     return Plan(
         reached=distance_m <= REACHED_WITHIN_M and speed_mps < REACHED_UNDER_MPS,
         time_s=time_s,

@@ -16,7 +16,7 @@ import numpy as np
 from limphome.arrays import Array, Array32, Indices
 from limphome.compiled import compiled, inline_method, inlined
 from limphome.lanes import LANES, load, spread, store
-from limphome.model.dynamics import Dynamics
+from limphome.model.dynamics import PLANAR_AXES, Dynamics
 from limphome.model.equations import BIAS_WRENCH, Body, Motion, add6, constrained, six_at
 from limphome.model.integrators import exponential_step
 from limphome.model.simulator import lag_remaining, lag_remaining_mean
@@ -84,8 +84,9 @@ inline_method(Cost.observe)
 
 def usable_thrusters(dynamics: Dynamics) -> Indices:
     """Those whose force can be varied, and acts on an axis that moves."""
-    acts = dynamics.wrench_per_n[dynamics.axes, :].any(axis=0)
-    return np.flatnonzero(acts & (dynamics.force_high_n > dynamics.force_low_n))
+    return _usable(
+        dynamics.wrench_per_n, dynamics.force_low_n, dynamics.force_high_n, dynamics.planar
+    )
 
 
 def idle_force_n(dynamics: Dynamics) -> Array:
@@ -98,8 +99,8 @@ def make_flight(
 ) -> Flight:
     usable = usable_thrusters(dynamics)
     force_n = np.zeros(len(dynamics.lag_s)) if start_force_n is None else start_force_n
-    columns = dynamics.wrench_per_n.T, dynamics.force_low_n, dynamics.force_high_n, force_n
-    table = np.column_stack(columns)[usable].astype(np.float32)
+    columns = dynamics.wrench_per_n, (dynamics.force_low_n, dynamics.force_high_n, force_n)
+    table = np.concatenate(columns, dtype=np.float32).T.take(usable, axis=0)
     body = dynamics.leanest_body()
     fixed_n = idle_force_n(dynamics)
     fixed_n[usable] = 0.0
@@ -164,7 +165,7 @@ class Problem:
             flight, self.policy, self.cost, self.cost.residual_count(),
             np.array([parameters], np.float32), np.empty(LANES, np.float32), _NO_TRACE, trace, 0, 1,
         )  # fmt: skip
-        states = np.vstack([flight.start, trace[:flown, :STATE_SIZE]])
+        states = np.concatenate((flight.start[None], trace[:flown, :STATE_SIZE]))
         return Trace(states, trace[:flown, STATE_SIZE:])
 
 
@@ -185,12 +186,27 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 
 
 @compiled
+def _usable(wrench_per_n: Array, low_n: Array, high_n: Array, planar: bool) -> Indices:
+    usable, count = np.empty(len(low_n), np.int64), 0
+    for at in range(len(low_n)):
+        acts = False
+        for axis in range(6):
+            acts |= wrench_per_n[axis, at] != 0.0 and (not planar or axis in PLANAR_AXES)
+        usable[count] = at
+        count += acts and high_n[at] > low_n[at]
+    return usable[:count]
+
+
+@compiled
 def _lag_table(lag_s: Array, step_s: Array) -> Array32:
     table = np.empty((len(step_s), len(lag_s), 2), np.float32)
-    for step in range(len(step_s)):
-        for at in range(len(lag_s)):
-            table[step, at, 0] = lag_remaining_mean(lag_s[at], step_s[step])
-            table[step, at, 1] = lag_remaining(lag_s[at], step_s[step])
+    for at in range(len(lag_s)):
+        left_mean = left = 0.0
+        for step in range(len(step_s)):
+            if step == 0 or step_s[step] != step_s[step - 1]:
+                left_mean = lag_remaining_mean(lag_s[at], step_s[step])
+                left = lag_remaining(lag_s[at], step_s[step])
+            table[step, at, 0], table[step, at, 1] = left_mean, left
     return table
 
 

@@ -36,7 +36,7 @@ class SplinePolicy(NamedTuple):
 
 def spline_policy(knot_s: Array, step_s: Array, thruster_count: int) -> SplinePolicy:
     """Each step takes the spline's value at its middle."""
-    place = np.interp(np.cumsum(step_s) - step_s / 2, knot_s, np.arange(len(knot_s)))
+    place = np.interp(step_s.cumsum() - step_s / 2, knot_s, np.arange(len(knot_s)))
     before = np.minimum(place.astype(np.int64), len(knot_s) - 2)
     return SplinePolicy(before, (place - before).astype(np.float32), len(knot_s), thruster_count)
 
@@ -44,4 +44,4 @@ def spline_policy(knot_s: Array, step_s: Array, thruster_count: int) -> SplinePo
 def idle_levels(flight: Flight) -> Array32:
     """The parameter that gives each usable thruster no force."""
     low_n, high_n = flight.thrusters.table[:, LOW_N], flight.thrusters.table[:, HIGH_N]
-    return np.clip((low_n + high_n) / (low_n - high_n), -1.0, 1.0)
+    return np.minimum(np.maximum((low_n + high_n) / (low_n - high_n), -1.0), 1.0)
