@@ -8,7 +8,7 @@ from limphome.autopilot.supervisor import Autopilot
 from limphome.board.status import BoardStatus
 from limphome.health.navigation import NavSample
 from limphome.model.state import euler_from_quaternion, make_state
-from vehicles import changed_vehicle
+from vehicles import changed_vehicle, random_vehicle
 
 DEAD_PORT = [{"at_s": 3, "thruster": "surge-port", "kind": "dead"}]
 HEALTHY_AND_CRIPPLED = pytest.mark.parametrize(
@@ -266,3 +266,26 @@ def test_samples_without_a_position_do_not_keep_thrust_on():
         state[:2] = np.nan if cycle > 10 else 0.0
         decision = autopilot.step(0.05 * cycle, [NavSample(0.05 * cycle, state.copy())], board)
     assert (decision.mode, decision.commands.any()) == ("blind", False)
+
+
+def test_the_search_takes_over_where_a_weak_axis_stalls_the_controller():
+    _, flown = fly(
+        random_vehicle(1006),
+        duration_s=60,
+        start={"position_m": [1.5, 2.4, 5], "heading_deg": -135},
+        waypoint=[{"position_m": [0, 0, 5]}],
+        fault=[{"at_s": 1, "thruster": "t3", "kind": "dead"}],
+        world={"current_mps": [-0.17, 0.13, 0]},
+    )
+    assert said(flown, "making no headway: steering by gauss-newton")
+    assert flown.arrived
+
+
+def test_a_boat_on_one_screw_pulses_its_way_to_a_goal_on_its_wrong_side():
+    _, flown = fly(
+        "otter",
+        duration_s=110,
+        waypoint=[{"position_m": [0, -5, 0]}],
+        fault=[{"at_s": 0, "thruster": "starboard", "kind": "dead"}],
+    )
+    assert flown.distance_m[-200:].max() < 0.3

@@ -77,7 +77,7 @@ class Autopilot:
         self._neutral = np.zeros(len(vehicle.thruster_names))
         self._last_s: float | None = None
         self._was_armed = False
-        self._fitted_revision = -1
+        self._fitted_revision, self._steered_by = -1, ""
         self._has_had_fault = self._is_recovering = False
         self._external: tuple[Array, float] | None = None  # a wrench, and when it expires
         self._external_on_leg = self._patient_on_leg = -1
@@ -129,6 +129,7 @@ class Autopilot:
                     self._travel_mode(),
                     self.helm.steer(situation, probe_wrench, in_time),
                 )
+                self._tell_who_steers(time_s, events)
         if wanted_n is None:
             return Decision(self._neutral, mode, events, False, None, state, goal_m)
         demand_n = self.monitor.demand_n(wanted_n)
@@ -271,13 +272,19 @@ class Autopilot:
         return smooth
 
     def _refit(self, time_s: float, events: list[Event]) -> None:
-        before = self.helm.name if self._fitted_revision >= 0 else None
+        if self._fitted_revision < 0:
+            self._steered_by = ""
         self.helm.refit(self.monitor.dynamics(), self._has_had_fault, self._max_tilt_rad)
         if self._safe_action:
             self._safe_action.refit(self.monitor.dynamics())
         self._fitted_revision = self.monitor.revision
-        if self.helm.name != before:
+        self._tell_who_steers(time_s, events)
+
+    def _tell_who_steers(self, time_s: float, events: list[Event]) -> None:
+        if self.helm.name != self._steered_by:
+            self._steered_by = self.helm.name
             reason = "Underactuated" if self.helm.is_underactuated else "Fully actuated"
+            reason += ", but making no headway" * self.helm.has_stalled
             events.append(Event(time_s, "planner", f"{reason}: steering by {self.helm.name}."))
 
     def _probe(self, time_s: float, events: list[Event]) -> tuple[Array | None, Array | None]:

@@ -133,12 +133,12 @@ def _miss(found: Plan) -> float:
 def _attempts(trip: _Trip, random: np.random.Generator) -> Iterator[_Attempt]:
     """Finished searches, cheapest first, for as long as the caller finds them wanting."""
     goal_m, horizon_s = trip.goal_m, trip.horizon_s
-    share = _share_of_thrust(trip.dynamics, goal_m, horizon_s)
+    share = share_of_thrust(trip.dynamics, goal_m, horizon_s)
     has_thrust = len(usable_thrusters(trip.dynamics)) > 0
     by_gradient = trip.optimizer == "gauss-newton" or not has_thrust
     for attempt in range((_ATTEMPTS if by_gradient else _SAMPLING_ATTEMPTS) if has_thrust else 1):
         doublings = (attempt // 2 if by_gradient else attempt) % 3
-        allowed = _throttled(trip.dynamics, min(1.0, share * 2.0**doublings))
+        allowed = throttled(trip.dynamics, min(1.0, share * 2.0**doublings))
         form = form_for_trip(trip.policy if has_thrust else "spline", allowed, goal_m, horizon_s)
         step_s = scales.rollout_step_s(allowed)
         if form.has_feedback:
@@ -185,7 +185,7 @@ def _sample(
     return search
 
 
-def _share_of_thrust(dynamics: Dynamics, goal_m: Array, horizon_s: float) -> float:
+def share_of_thrust(dynamics: Dynamics, goal_m: Array, horizon_s: float) -> float:
     """How much of its thrust the trip needs.
 
     A free-flyer that may take a minute needs a hundredth. Searching only that range keeps the
@@ -200,7 +200,7 @@ def _share_of_thrust(dynamics: Dynamics, goal_m: Array, horizon_s: float) -> flo
     return min(1.0, max(needed, to_hover, 1e-6))
 
 
-def _throttled(dynamics: Dynamics, share: float) -> Dynamics:
+def throttled(dynamics: Dynamics, share: float) -> Dynamics:
     low_n, high_n = share * dynamics.force_low_n, share * dynamics.force_high_n
     return replace(dynamics, force_low_n=low_n, force_high_n=high_n)
 

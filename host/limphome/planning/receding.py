@@ -22,6 +22,8 @@ from limphome.planning.search import Search
 from limphome.planning.spline import idle_levels, spline_policy
 
 _KNOTS = 8
+# A lone thruster in water makes way by pulsing: drag resists a fast turn more than a slow one.
+_LONE_KNOTS, _LONE_HORIZONS = 48, 4.0
 _ITERATIONS = 8
 _FRESH_STARTS = 2
 _FIRST_STARTS = 8
@@ -37,11 +39,13 @@ class RecedingPilot:
     def __init__(self, dynamics: Dynamics, random: np.random.Generator) -> None:
         self._random = random
         self._usable = usable_thrusters(dynamics)
-        self.horizon_s = float(
-            np.clip(scales.travel_time_s(dynamics, np.array([1.0, 0, 0])), 2, 40)
-        )
-        self._replan_s = CYCLE_S * float(np.clip(round(self.horizon_s / 100 / CYCLE_S), 1, 4))
-        self._knot_s = self.horizon_s * np.linspace(0.0, 1.0, _KNOTS) ** 1.8
+        is_lone = len(self._usable) == 1 and dynamics.in_fluid
+        knots, horizons = (_LONE_KNOTS, _LONE_HORIZONS) if is_lone else (_KNOTS, 1.0)
+        turning_s = scales.travel_time_s(dynamics, np.array([1.0, 0, 0]))
+        self.horizon_s = horizons * min(max(turning_s, 2.0), 40.0)
+        self.reacts_in_s = self.horizon_s / horizons / 60  # the longest useful time between plans
+        self.replan_s = CYCLE_S * float(np.clip(round(self.horizon_s / 100 / CYCLE_S), 1, 4))
+        self._knot_s = self.horizon_s * np.linspace(0.0, 1.0, knots) ** 1.8
         half_spans_s = np.repeat(np.diff(self._knot_s) / 2, 2)
         steps = np.ceil(half_spans_s / scales.rollout_step_s(dynamics)).astype(np.int64)
         self._step_s = np.repeat(half_spans_s / steps, steps)
@@ -65,12 +69,12 @@ class RecedingPilot:
         self._planned_s = -math.inf
         self._target: Target | None = None
         self._replans = 0
-        self.evaluations = 0
+        self.evaluations, self.cost = 0, math.inf
 
     def steer(self, situation: Situation, in_time: Callable[[], bool]) -> Array | None:
         if not len(self._usable):
             return None
-        if situation.time_s - self._planned_s > self._replan_s - CYCLE_S / 2:
+        if situation.time_s - self._planned_s > self.replan_s - CYCLE_S / 2:
             self.replan(situation, in_time)
         if self._levels is None:
             return None
@@ -83,7 +87,7 @@ class RecedingPilot:
 
     def replan(self, situation: Situation, in_time: Callable[[], bool] = lambda: True) -> None:
         problem = self.problem(situation)
-        idle = np.tile(idle_levels(problem.flight), _KNOTS)
+        idle = np.tile(idle_levels(problem.flight), len(self._knot_s))
         is_new = self._levels is None or situation.target is not self._target
         warm = idle if self._levels is None else self._levels_at(situation.time_s + self._knot_s)
         best = self._search(problem, warm.reshape(1, -1), in_time)
@@ -95,8 +99,9 @@ class RecedingPilot:
             )
             fresh = self._search(problem, starts, in_time)
             best = fresh if fresh.best_cost < _SWITCH_BELOW * best.best_cost else best
-        self._levels = best.best.reshape(_KNOTS, -1) if math.isfinite(best.best_cost) else None
-        self._planned_s, self._target = situation.time_s, situation.target
+        is_sound = math.isfinite(best.best_cost)
+        self._levels = best.best.reshape(len(self._knot_s), -1) if is_sound else None
+        self._planned_s, self._target, self.cost = situation.time_s, situation.target, best.best_cost
         self._replans += 1
 
     def problem(self, situation: Situation) -> Problem:
@@ -159,7 +164,7 @@ class RecedingPilot:
 
     def _levels_at(self, time_s: Array) -> Array32:
         assert self._levels is not None
-        place = np.interp(time_s - self._planned_s, self._knot_s, np.arange(_KNOTS))
-        before = np.minimum(place.astype(np.int64), _KNOTS - 2)
+        place = np.interp(time_s - self._planned_s, self._knot_s, np.arange(len(self._knot_s)))
+        before = np.minimum(place.astype(np.int64), len(self._knot_s) - 2)
         share = (place - before).astype(np.float32)[:, None]
         return np.asarray((1 - share) * self._levels[before] + share * self._levels[before + 1])

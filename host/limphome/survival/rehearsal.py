@@ -14,8 +14,8 @@ from limphome.planning.pilot import Situation, Target
 from limphome.planning.receding import RecedingPilot
 from limphome.planning.rollouts import idle_force_n
 
-# Half of what success means: what barely holds on an exact model does not in the water.
-_ARRIVES_WITHIN_M, _HOLDS_WITHIN_M = 0.1, 0.15
+# Stricter than success: what barely holds on an exact model does not in the water.
+_ARRIVES_WITHIN_M, _HOLDS_WITHIN_M = 0.15, 0.22
 
 
 def arrives_and_holds(
@@ -26,7 +26,7 @@ def arrives_and_holds(
     dynamics = replace(dynamics, current_ned_mps=math.copysign(current_mps, goal_m[1]) * across)
     pilot, machine = RecedingPilot(dynamics, np.random.default_rng(0)), machine_of(dynamics)
     target = Target(goal_m, None, 0.7 * scales.top_speed_mps(dynamics))
-    cycle_s = np.array([max(pilot.horizon_s / 60, 0.1)])  # coarser than the daemon's, for speed
+    cycle_s = np.array([max(pilot.reacts_in_s, 0.1)])  # coarser than the daemon's, for speed
     states, force_n = np.array([make_state()] * 2), idle_force_n(dynamics)
     arrived_s, nearest_m, nearer_s = math.inf, math.inf, 0.0
     for time_s in np.arange(0.0, longest_s, cycle_s[0]).tolist():

@@ -10,14 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
+from limphome.arrays import Array
 from limphome.files import spare_inputs
+from limphome.model.dynamics import Dynamics
 from limphome.model.vehicle import Vehicle, load_vehicle
 from limphome.planning.allocation import full_allocator
 from limphome.survival.balance import lost_axes, stemmed_currents_mps
 from limphome.survival.failures import Failure, all_failures, crippled
 from limphome.survival.rehearsal import arrives_and_holds
 
-_REHEARSED_MPS = (0.2, 0.1, 0.05)
+_LEAST_REHEARSED_MPS, _MOST_REHEARSED_MPS = 0.02, 0.2
 # Astern to each side, up and down; then abeam, where the current runs fore and aft.
 _GOALS_M = np.array([[-4.0, 2.0, -1.0], [-4.0, -2.0, 1.0], [0.0, 3.0, 0.0]])
 _FREE_FLYER_SHARE = 0.25  # of those distances
@@ -60,8 +62,11 @@ class Check:
 
     @property
     def fatal_losses(self) -> list[str]:
-        singles = self.verdicts[: len(self.vehicle.thruster_names)]
-        return [each.failed[0] for each in singles if not each.survivable]
+        return [each.failed[0] for each in self._single_losses if not each.survivable]
+
+    @property
+    def _single_losses(self) -> list[Verdict]:
+        return self.verdicts[: len(self.vehicle.thruster_names)]
 
     @property
     def headline(self) -> str:
@@ -70,7 +75,9 @@ class Check:
         share = f"{sum(each.survivable for each in self.verdicts)} of {len(self.verdicts)} failures"
         if self.fatal_losses:
             return f"It survives {share}, but not the loss of {' or '.join(self.fatal_losses)}."
-        return f"It survives the loss of any one thruster, and {share} in all."
+        least_mps = min(each.max_current_mps or 0.0 for each in self._single_losses)
+        where = f" in up to {least_mps:.2f} m/s of current" if least_mps else ""
+        return f"It survives the loss of any one thruster{where}, and {share} in all."
 
     def rows(self) -> list[tuple[str, str, str, str]]:
         return [
@@ -137,27 +144,36 @@ def check(
 
 
 def judge(vehicle: Vehicle, failure: Failure) -> Verdict:
-    """A vehicle that keeps every axis is judged by its balance; any other, by rehearsal."""
+    """A vehicle with force to spare on every axis is judged by balance; any other, by rehearsal."""
     dynamics, usual = crippled(vehicle, failure), full_allocator(vehicle.dynamics)
     axes = usual.axes if usual else dynamics.axes
     lost = lost_axes(vehicle.dynamics, dynamics, axes)
-    if allocator := full_allocator(dynamics):
-        if not dynamics.in_fluid:
-            return Verdict(failure, lost, False, True, None)
-        # The controller keeps whatever heading it arrived with, so the worst bearing counts.
-        most_mps = float(stemmed_currents_mps(dynamics, allocator.axes).min())
-        return Verdict(failure, lost, False, most_mps > 0, round(most_mps, 2))
+    allocator = full_allocator(dynamics)
     goals_m = _GOALS_M * (1.0, 1.0, not dynamics.planar)
     if not dynamics.in_fluid:
-        survives = all(
+        survives = allocator is not None or all(
             arrives_and_holds(dynamics, _FREE_FLYER_SHARE * goal, 0.0) for goal in goals_m
         )
-        return Verdict(failure, lost, True, survives, None)
-    for current_mps in _REHEARSED_MPS:
-        if all(arrives_and_holds(dynamics, goal_m, current_mps) for goal_m in goals_m):
-            if current_mps == _REHEARSED_MPS[0]:  # the search turns to the best bearing
-                current_mps = max(
-                    current_mps, 0.8 * float(stemmed_currents_mps(dynamics, axes).max())
-                )
-            return Verdict(failure, lost, True, True, round(current_mps, 2))
-    return Verdict(failure, lost, True, False, 0.0)
+        return Verdict(failure, lost, allocator is None, survives, None)
+    # The controller keeps whatever heading it arrived with, so the worst bearing counts.
+    most_mps = float(stemmed_currents_mps(dynamics, allocator.axes).min()) if allocator else 0.0
+    if most_mps < _MOST_REHEARSED_MPS:  # where the controller stalls, the search takes over
+        most_mps = max(most_mps, _rehearsed_current_mps(dynamics, goals_m, axes))
+    return Verdict(failure, lost, allocator is None, most_mps > 0, round(most_mps, 2))
+
+
+def _rehearsed_current_mps(dynamics: Dynamics, goals_m: Array, axes: tuple[int, ...]) -> float:
+    """The strongest that the search is seen to cope with; 0 if none."""
+
+    def copes(current_mps: float) -> bool:
+        return all(arrives_and_holds(dynamics, goal_m, current_mps) for goal_m in goals_m)
+
+    low_mps, high_mps = _LEAST_REHEARSED_MPS, _MOST_REHEARSED_MPS
+    if copes(high_mps):  # the search turns to the best bearing
+        return max(high_mps, 0.8 * float(stemmed_currents_mps(dynamics, axes).max()))
+    if not copes(low_mps):
+        return 0.0
+    for _ in range(3):
+        middle_mps = (low_mps + high_mps) / 2
+        low_mps, high_mps = (middle_mps, high_mps) if copes(middle_mps) else (low_mps, middle_mps)
+    return low_mps

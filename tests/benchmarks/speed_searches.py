@@ -1,0 +1,98 @@
+"""Time to a given cost on the recovery paper's problems, beside other optimizers on our kernel.
+
+The given cost is 5% above the median at which our own search ends. pycma is handed whole
+populations, so it fills the kernel's lanes; the other two ask for one point at a time.
+"""
+
+import contextlib
+import math
+import time
+
+import cma
+import nlopt
+import numpy as np
+from scipy.optimize import dual_annealing
+from timing import header, row
+
+from limphome.lanes import LANES
+from limphome_hil.papers.auv_searches import DEFAULT, Trip, improvements, time_to_cost_s
+
+RUNS, PATIENCE_S = 7, 1.5
+POLICIES = ("constant", "fourier-time", "fourier-state", "spline")
+
+
+class EnoughError(Exception):
+    """The cost is met, or time is up."""
+
+
+class Watched:
+    def __init__(self, trip, wanted):
+        self._score, self._wanted = trip.problem.score, wanted
+        self.best, self.met_s, self._began_s = math.inf, math.inf, time.process_time()
+
+    def __call__(self, population):
+        costs = np.minimum(self._score(np.atleast_2d(population)).costs, 1e30).astype(float)
+        self.best, spent_s = min(self.best, costs.min()), time.process_time() - self._began_s
+        if self.best <= self._wanted:
+            self.met_s = spent_s
+        if self.best <= self._wanted or spent_s > PATIENCE_S:
+            raise EnoughError
+        return costs
+
+
+def pycma(cost, size, random):
+    """No bounds transform, which is slow: points are clipped, and the excess is penalised."""
+    options = {"popsize": LANES, "verbose": -9, "seed": int(random.integers(1, 2**31))}
+    search = cma.CMAEvolutionStrategy(random.normal(0, 0.3, size), 0.5, options)
+    while search.countiter % 20 or not search.stop():
+        points = np.array(search.ask())
+        inside = points.clip(-1, 1)
+        search.tell(list(points), (cost(inside) + 100 * ((points - inside) ** 2).sum(1)).tolist())
+
+
+def annealing(cost, size, random):
+    local = {"method": "L-BFGS-B", "bounds": [(-1, 1)] * size, "options": {"eps": 1e-3}}  # float32
+    dual_annealing(lambda x: cost(x)[0], [(-1, 1)] * size, minimizer_kwargs=local, rng=random)
+
+
+def crs2(cost, size, random):
+    nlopt.srand(int(random.integers(2**31)))
+    search = nlopt.opt(nlopt.GN_CRS2_LM, size)
+    search.set_lower_bounds(-1.0)
+    search.set_upper_bounds(1.0)
+    search.set_ftol_abs(1e-3)
+    search.set_min_objective(lambda x, _: float(cost(x)[0]))
+    search.optimize(random.uniform(-1, 1, size))
+
+
+PEERS = {"pycma": pycma, "Dual annealing": annealing, "CRS2": crs2}
+
+
+def peer_run(peer, trip, wanted, random):
+    cost = Watched(trip, wanted)
+    with contextlib.suppress(EnoughError):
+        while True:  # one that converges short of the cost starts again
+            peer(cost, trip.size, random)
+    return cost.met_s
+
+
+def cell(times_s):
+    median_s, met = np.median(times_s), np.isfinite(times_s).sum()
+    shown = f"{1e3 * median_s:.3g} ms" if median_s < math.inf else f"over {PATIENCE_S:g} s"
+    return f"{shown}; {met}/{len(times_s)}"
+
+
+def run(seed):
+    header("Time to a cost", "Cost", "Ours", *PEERS, "Ratio")
+    random = np.random.default_rng(seed)
+    for policy in POLICIES:
+        trip = Trip(policy)
+        wanted = 1.05 * np.median([improvements(DEFAULT, trip, random)[-1].cost for _ in range(5)])
+        ours_s = [time_to_cost_s(improvements(DEFAULT, trip, random), wanted) for _ in range(21)]
+        peers_s = [
+            [peer_run(peer, trip, wanted, random) for _ in range(RUNS)] for peer in PEERS.values()
+        ]
+        fastest_s = min(PATIENCE_S, *np.median(peers_s, axis=1))
+        ratio = "over " * int(fastest_s == PATIENCE_S) + f"{fastest_s / np.median(ours_s):.3g}×"
+        name = f"{policy}, {trip.size} parameters"
+        row(name, f"{wanted:.0f}", cell(ours_s), *map(cell, peers_s), ratio)
