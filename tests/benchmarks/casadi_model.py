@@ -105,7 +105,11 @@ class Shooting:
         guess[:, len(start) :] = random.normal(0, 0.05, (len(guess), len(self._usable)))
         first = self._last if warm else {}
         first = first or {"x0": ca.DM(guess.ravel()[: -len(self._usable)])}
-        shares, cost, began_s = np.zeros((len(guess), len(self._usable))), np.inf, time.perf_counter()
+        shares, cost, began_s = (
+            np.zeros((len(guess), len(self._usable))),
+            np.inf,
+            time.perf_counter(),
+        )
         try:
             found = self._solver(p=start, **first, **self._bounds)
         except RuntimeError:  # fatrop raises where it meets a NaN

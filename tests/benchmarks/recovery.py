@@ -1,13 +1,13 @@
 """Whether vehicles get home: campaigns on the bundled vehicles and on random ones.
 
-python tests/benchmarks/recovery.py dead|baselines|mixed|random|bench [--runs N] [--workers N]
+python tests/benchmarks/recovery.py dead|baselines|mixed|random|otter|bench [--runs N] [--workers N]
 
 Campaigns resume, so a study can be stopped and started again.
 """
 
 import argparse
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from math import hypot
@@ -15,10 +15,15 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import numpy as np
+from scipy.optimize import brentq
 from timing import header, row
 
 from flying import scenario_of
+from limphome.model.simulator import fly
+from limphome.model.state import euler_from_quaternion
 from limphome.planning.allocation import full_allocator
+from limphome.planning.rollouts import usable_thrusters
 from limphome.survival import verdicts
 from limphome.survival.failures import ThrusterFault, crippled
 from limphome_hil.bench import bench
@@ -99,8 +104,9 @@ def one_random_vehicle(seed):
     for run, name in enumerate(vehicle.thruster_names):
         verdict = verdicts.judge(vehicle, (ThrusterFault(name),))
         if verdict.survives(hypot(*draw_scenario(base, conditions, run).file.world.current_mps)):
-            methods = METHODS if verdict.underactuated else METHODS[:1]
-            outcomes.append([run_trial(base, conditions, run, method) for method in methods])
+            ours = run_trial(base, conditions, run, METHODS[0])
+            others = METHODS[1:] if verdict.underactuated else ()
+            outcomes.append([ours, *(run_trial(base, conditions, run, each) for each in others)])
     return len(vehicle.thruster_names), outcomes
 
 
@@ -133,6 +139,43 @@ def random(options):
         print(f"underactuated, {method} fails {fails} of {len(under)}")
 
 
+def pulsed_speed_mps(dynamics):
+    """The best straight-line speed of a boat on one screw: full ahead, then gently astern."""
+    (screw,) = usable_thrusters(dynamics)
+
+    def last_period(ahead_s, astern_s, astern_n):
+        force_n = np.zeros((13, len(dynamics.lag_s)))
+        force_n[::2, screw], force_n[1::2, screw] = dynamics.force_high_n[screw], astern_n
+        states = fly(dynamics, np.cumsum([0, *[ahead_s, astern_s] * 6]), force_n)
+        turn_rad = np.diff(np.unwrap(euler_from_quaternion(states[-3:, 3:7])[:, 2])).sum()
+        return turn_rad, np.linalg.norm(states[-1, :2] - states[-3, :2]) / (ahead_s + astern_s)
+
+    def straight(ahead_s, astern_s):
+        astern_n = brentq(lambda n: last_period(ahead_s, astern_s, n)[0], 0, -45)
+        return last_period(ahead_s, astern_s, astern_n)[1]
+
+    return max(straight(s, s * times) for s in (1, 2, 3, 4) for times in (2, 3, 4))
+
+
+def otter(options):
+    """What one screw can do, beside what we reach."""
+    result = flown(options, "otter", "dead", options.runs or 100)
+    most_mps = pulsed_speed_mps(result.scenarios[0].vehicle.without(["port"]))
+    print(f"On one screw it makes {most_mps:.2f} m/s through the water")
+    header("Runs", "Count", "Came within 0.2 m", "Success")
+    groups = defaultdict(list)
+    for scenario, outcome in zip(result.scenarios, result.outcomes["limphome"], strict=True):
+        current_mps = np.array(scenario.file.world.current_mps)
+        way_mps = np.array(scenario.file.home.position_m) / (scenario.file.duration_s - 10)
+        is_possible = max(hypot(*current_mps), hypot(*way_mps - current_mps)) < most_mps
+        is_calm = hypot(*current_mps) < 0.05
+        name = "within that speed, " + ("under" if is_calm else "over") + " 0.05 m/s of current"
+        groups[name if is_possible else "beyond that speed"].append(outcome)
+    for name, runs in sorted(groups.items()):
+        arrived = sum(np.isfinite(each.arrival_s) for each in runs)
+        row(name, len(runs), arrived, sum(each.success for each in runs))
+
+
 def on_the_bench(options):
     header("Vehicle", "Same outcome and diagnoses on the full bench")
     for name in options.vehicles:
@@ -146,7 +189,7 @@ def on_the_bench(options):
 
 
 if __name__ == "__main__":
-    studies = {each.__name__: each for each in (dead, baselines, mixed, random)} | {
+    studies = {each.__name__: each for each in (dead, baselines, mixed, random, otter)} | {
         "bench": on_the_bench
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -6,11 +6,11 @@ import numpy as np
 from peer_model import add, cross, stepper, times
 from timing import best_of, header, row
 
+from limphome import load_vehicle
 from limphome.files import check_table
 from limphome.planning.rollouts import HIGH_N, LOW_N
 from limphome.training.episodes import training_episode
 from limphome.training.task import PERIOD_S, Task, TaskFile
-from limphome import load_vehicle
 from vehicles import random_vehicle
 
 
@@ -107,4 +107,6 @@ def run(seed):
         costs, jax_s = best_of(lambda f=theirs, x=population: np.asarray(f(x)), 5)
         name = f"{vehicle.name}, {len(vehicle.thruster_names)} thrusters, {steps} steps"
         rates = (f"{400 * steps / time_s / 1e6:.1f}" for time_s in (ours_s, jax_s))
-        row(name, *rates, f"{jax_s / ours_s:.1f}×", f"{scores.costs.mean():.4f}, {costs.mean():.4f}")
+        row(
+            name, *rates, f"{jax_s / ours_s:.1f}×", f"{scores.costs.mean():.4f}, {costs.mean():.4f}"
+        )

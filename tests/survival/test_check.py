@@ -50,3 +50,12 @@ def test_a_wrong_sign_shows_in_the_verdict_and_the_report(tmp_path):
     ]
     assert not any(each["survivable"] for each in summary["failures"])
     assert "Even healthy" in (tmp_path / "check.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("lost", "is_controllable"),
+    [((), True), (("thruster-0",), True), (("thruster-0", "thruster-1"), False)],
+)
+def test_a_free_flyer_at_rest_sets_out_for_a_goal_behind_it(lost, is_controllable):
+    # The PSA's thrusters 2 and 3 turn it the same way, so on those two it can only spin up.
+    assert losing("psa", *lost).survivable == is_controllable

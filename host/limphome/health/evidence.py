@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from limphome.arrays import Array, Indices
 from limphome.compiled import compiled
@@ -96,9 +95,11 @@ class Evidence:
             self._lately += share * (float(surprise @ surprise) - self._lately)
             root = max(self._lately / _ROUGH_MOST_SURPRISE, 1.0) ** (-0.5 * self._roughness)
             seen, surprise = root * seen, root * surprise
-        largest = _accumulate(
-            seen, surprise, self._score, self._information, self._background, weight
-        )
+        by_slot = seen.reshape(len(seen), _SLOTS, -1).transpose(1, 0, 2)
+        # The copy keeps numpy from its symmetric product, which is slower at this size.
+        self._information += by_slot.transpose(0, 2, 1).copy() @ by_slot
+        self._score += (surprise @ seen).reshape(_SLOTS, -1)
+        largest = _largest_chi_square(self._score, self._information, self._background, weight)
         # On a real vehicle surprises are not quite white. Evidence is discounted by as much as
         # it has lately run above what chance would give.
         self.temperature = max(1.0, 0.8 * float(self._background.max()))
@@ -110,24 +111,13 @@ class Evidence:
 
 
 @compiled
-def _accumulate(
-    seen: NDArray[np.floating],
-    surprise: Array,
-    score: Array,
-    information: Array,
-    background: Array,
-    weight: float,
+def _largest_chi_square(
+    score: Array, information: Array, background: Array, weight: float
 ) -> float:
+    """Also moves `background` toward each unknown's usual χ²."""
     slots, columns = score.shape
     largest = 0.0
     for slot in range(slots):
-        first = slot * columns
-        for row in range(len(surprise)):
-            effects = seen[row, first : first + columns]
-            for i in range(columns):
-                score[slot, i] += effects[i] * surprise[row]
-                for j in range(columns):
-                    information[slot, i, j] += effects[i] * effects[j]
         for i in range(columns):
             if information[slot, i, i] > 1e-12:
                 chi_square = score[slot, i] ** 2 / information[slot, i, i]

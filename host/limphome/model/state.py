@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from limphome.arrays import Array
 from limphome.compiled import compiled, inlined
-from limphome.model.equations import Motion, six_at, to_ned, triple_at
+from limphome.model.equations import Motion, six_at, to_body, to_ned, triple_at
 
 STATE_SIZE = 13
 POSITION, ATTITUDE, VELOCITY = slice(0, 3), slice(3, 7), slice(7, 13)
@@ -69,8 +69,16 @@ def rotated_to_body(attitude: Array, ned_vector: ArrayLike) -> Array:
 def over_ground(states: Array, current_ned_mps: ArrayLike) -> Array:
     """Model states with the current added to their velocity. Negate it for the way back."""
     moved = states.copy()
-    moved[..., LINEAR] += rotated_to_body(states[..., ATTITUDE], current_ned_mps)
+    _add_current(moved.reshape(-1, STATE_SIZE), np.ascontiguousarray(current_ned_mps, np.float64))
     return moved
+
+
+@compiled
+def _add_current(states: Array, current_ned_mps: Array) -> None:
+    for state in states:
+        current = to_body(read_motion(state)[1], triple_at(current_ned_mps, 0))
+        for axis in range(3):
+            state[7 + axis] += current[axis]
 
 
 @compiled

@@ -30,6 +30,7 @@ _FIRST_STARTS = 8
 _REPLANS_PER_FRESH_LOOK = 5
 _SWITCH_BELOW = 0.95  # of the incumbent's cost: two plans of like cost must not take turns
 _NEAR_M = 0.1
+_MOST_URGENCY = 8.0
 _LEAST_SPEED = 0.05  # m/s and rad/s
 
 
@@ -42,8 +43,8 @@ class RecedingPilot:
         is_lone = len(self._usable) == 1 and dynamics.in_fluid
         knots, horizons = (_LONE_KNOTS, _LONE_HORIZONS) if is_lone else (_KNOTS, 1.0)
         turning_s = scales.travel_time_s(dynamics, np.array([1.0, 0, 0]))
-        self.horizon_s = horizons * min(max(turning_s, 2.0), 40.0)
-        self.reacts_in_s = self.horizon_s / horizons / 60  # the longest useful time between plans
+        self.turning_s = min(max(turning_s, 2.0), 40.0)
+        self.horizon_s = horizons * self.turning_s
         self.replan_s = CYCLE_S * float(np.clip(round(self.horizon_s / 100 / CYCLE_S), 1, 4))
         self._knot_s = self.horizon_s * np.linspace(0.0, 1.0, knots) ** 1.8
         half_spans_s = np.repeat(np.diff(self._knot_s) / 2, 2)
@@ -69,6 +70,7 @@ class RecedingPilot:
         self._planned_s = -math.inf
         self._target: Target | None = None
         self._replans = 0
+        self._urgency, self._nearest_m, self._nearer_s = 1.0, math.inf, 0.0
         self.evaluations, self.cost = 0, math.inf
 
     def steer(self, situation: Situation, in_time: Callable[[], bool]) -> Array | None:
@@ -86,6 +88,7 @@ class RecedingPilot:
         return force_n
 
     def replan(self, situation: Situation, in_time: Callable[[], bool] = lambda: True) -> None:
+        self._note_headway(situation)
         problem = self.problem(situation)
         idle = np.tile(idle_levels(problem.flight), len(self._knot_s))
         is_new = self._levels is None or situation.target is not self._target
@@ -101,8 +104,24 @@ class RecedingPilot:
             best = fresh if fresh.best_cost < _SWITCH_BELOW * best.best_cost else best
         is_sound = math.isfinite(best.best_cost)
         self._levels = best.best.reshape(len(self._knot_s), -1) if is_sound else None
-        self._planned_s, self._target, self.cost = situation.time_s, situation.target, best.best_cost
+        self._planned_s, self._target, self.cost = (
+            situation.time_s,
+            situation.target,
+            best.best_cost,
+        )
         self._replans += 1
+
+    def _note_headway(self, situation: Situation) -> None:
+        """A free-flyer at rest is in a local minimum: each way to the goal first costs more."""
+        target, axes = situation.target, 2 if situation.dynamics.planar else 3
+        distance_m = math.dist(target.position_ned_m[:axes], situation.state[:axes])
+        is_there = distance_m < 2 * _NEAR_M or situation.dynamics.in_fluid or target.only_slows
+        if target is not self._target or is_there:
+            self._urgency, self._nearest_m = 1.0, math.inf
+        if distance_m < self._nearest_m - _NEAR_M:
+            self._nearest_m, self._nearer_s = distance_m, situation.time_s
+        elif situation.time_s - self._nearer_s > self.horizon_s / 2:
+            self._urgency, self._nearer_s = min(2 * self._urgency, _MOST_URGENCY), situation.time_s
 
     def problem(self, situation: Situation) -> Problem:
         """Relative to the vehicle's position, since the kernel works in float32."""
@@ -148,7 +167,7 @@ class RecedingPilot:
         weights[:, costs.HEADING] /= math.sqrt(1.0 + (distance_m / (1.4 * _NEAR_M)) ** 4)
         # The last sample stands for all later time: motion left over counts as the drift it causes.
         place, heading = each[costs.PLACE], each[costs.HEADING]
-        weights[-1, [costs.PLACE, costs.HEADING]] = 0.6 * place, 0.6 * heading
+        weights[-1, [costs.PLACE, costs.HEADING]] = 0.6 * place * self._urgency, 0.6 * heading
         weights[-1, costs.SPEED] = place * self._drift_s
         weights[-1, costs.SPIN] = 10.0 * min(0.25 * self.horizon_s, self._coast_s[5])
         weights[:, costs.PLACE] *= not target.only_slows

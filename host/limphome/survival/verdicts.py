@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+from bisect import bisect
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from limphome.survival.balance import lost_axes, stemmed_currents_mps
 from limphome.survival.failures import Failure, all_failures, crippled
 from limphome.survival.rehearsal import arrives_and_holds
 
-_LEAST_REHEARSED_MPS, _MOST_REHEARSED_MPS = 0.02, 0.2
+_REHEARSED_MPS = (0.01, 0.03, 0.06, 0.12, 0.2)
 # Astern to each side, up and down; then abeam, where the current runs fore and aft.
 _GOALS_M = np.array([[-4.0, 2.0, -1.0], [-4.0, -2.0, 1.0], [0.0, 3.0, 0.0]])
 _FREE_FLYER_SHARE = 0.25  # of those distances
@@ -157,7 +158,7 @@ def judge(vehicle: Vehicle, failure: Failure) -> Verdict:
         return Verdict(failure, lost, allocator is None, survives, None)
     # The controller keeps whatever heading it arrived with, so the worst bearing counts.
     most_mps = float(stemmed_currents_mps(dynamics, allocator.axes).min()) if allocator else 0.0
-    if most_mps < _MOST_REHEARSED_MPS:  # where the controller stalls, the search takes over
+    if most_mps < _REHEARSED_MPS[-1]:  # where the controller stalls, the search takes over
         most_mps = max(most_mps, _rehearsed_current_mps(dynamics, goals_m, axes))
     return Verdict(failure, lost, allocator is None, most_mps > 0, round(most_mps, 2))
 
@@ -168,12 +169,9 @@ def _rehearsed_current_mps(dynamics: Dynamics, goals_m: Array, axes: tuple[int, 
     def copes(current_mps: float) -> bool:
         return all(arrives_and_holds(dynamics, goal_m, current_mps) for goal_m in goals_m)
 
-    low_mps, high_mps = _LEAST_REHEARSED_MPS, _MOST_REHEARSED_MPS
-    if copes(high_mps):  # the search turns to the best bearing
-        return max(high_mps, 0.8 * float(stemmed_currents_mps(dynamics, axes).max()))
-    if not copes(low_mps):
+    least_mps, *between_mps, most_mps = _REHEARSED_MPS
+    if copes(most_mps):  # the search turns to the best bearing
+        return max(most_mps, 0.8 * float(stemmed_currents_mps(dynamics, axes).max()))
+    if not copes(least_mps):
         return 0.0
-    for _ in range(3):
-        middle_mps = (low_mps + high_mps) / 2
-        low_mps, high_mps = (middle_mps, high_mps) if copes(middle_mps) else (low_mps, middle_mps)
-    return low_mps
+    return _REHEARSED_MPS[bisect(between_mps, False, key=lambda each: not copes(each))]
