@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 from numba import njit, types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.extending import overload_method
 
 from limphome import lanes
@@ -55,6 +56,13 @@ class _SourceAwareCache(FunctionCache):  # type: ignore[misc]
     Each signature also gets its own index, so that one naming a user's policy class cannot break
     the loading of the rest, and two processes that compile at once cannot mix up their files.
     """
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """Cached code needs only the runtime; numba would first import all of its compiler."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
+        return None
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         roots = {self._py_func.__module__, *_argument_modules(signature)}

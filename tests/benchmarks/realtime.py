@@ -147,25 +147,29 @@ def kill(options):
         }
 
 
-def long_log(options):
+def write_long_log(path, hours):
     """Eight thrusters, noisy values, and a chunk each half second, as the daemon writes them."""
     vehicle, random = load_vehicle("bluerov2-heavy"), np.random.default_rng(1)
+    with LogWriter(path, vehicle, {}) as log:
+        for cycle in range(round(3600 * hours / CYCLE_S)):
+            time_s = cycle * CYCLE_S
+            if cycle % 10 == 0:
+                turn = time_s / 300
+                place = make_state((50 * np.sin(turn), 30 * np.cos(turn / 3), 5), (0, 0, turn))
+                states = place + random.normal(0, 0.01, (10, 13))
+                thrusts = 0.4 * np.sin(turn) + random.normal(0, 0.1, (10, 8))
+                log.write_waiting()
+            state, commands = states[cycle % 10], thrusts[cycle % 10]
+            board = BoardStatus(True, True, "", False, commands.round(3).tolist(), True, ())
+            decision = Decision(commands, "travelling", [], False, None, state, np.zeros(3))
+            samples = [NavSample(time_s, state)] * (cycle % 2)
+            log.cycle(time_s, samples, board, decision, Timing(0.0, 0.003 + abs(state[7]) / 9))
+
+
+def long_log(options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "long.mcap"
-        with LogWriter(path, vehicle, {}) as log:
-            for cycle in range(round(3600 * options.hours / CYCLE_S)):
-                time_s = cycle * CYCLE_S
-                if cycle % 10 == 0:
-                    turn = time_s / 300
-                    place = make_state((50 * np.sin(turn), 30 * np.cos(turn / 3), 5), (0, 0, turn))
-                    states = place + random.normal(0, 0.01, (10, 13))
-                    thrusts = 0.4 * np.sin(turn) + random.normal(0, 0.1, (10, 8))
-                    log.write_waiting()
-                state, commands = states[cycle % 10], thrusts[cycle % 10]
-                board = BoardStatus(True, True, "", False, commands.round(3).tolist(), True, ())
-                decision = Decision(commands, "travelling", [], False, None, state, np.zeros(3))
-                samples = [NavSample(time_s, state)] * (cycle % 2)
-                log.cycle(time_s, samples, board, decision, Timing(0.0, 0.003 + abs(state[7]) / 9))
+        write_long_log(path, options.hours)
         started_s = time.perf_counter()
         out = options.keep or Path(folder) / "report.html"
         process = subprocess.Popen([*LIMPHOME, "report", path, "--out", out], stdout=sys.stderr)

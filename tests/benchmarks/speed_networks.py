@@ -14,8 +14,12 @@ from limphome.training.task import PERIOD_S, Task, TaskFile
 from vehicles import random_vehicle
 
 
-def jax_fitness(dynamics, problem):
-    """The share of steps outside the box, for each network. The batch is the innermost axis."""
+def jax_fitness(dynamics, problem, split):
+    """The share of steps outside the box, for each network. The batch is the innermost axis.
+
+    `split` cuts the weights into rows once, ahead of the loop, which suits large networks. Both
+    forms beat einsum and sums over an axis.
+    """
     flight, noisy, bounds = problem.flight, problem.policy, problem.cost.bounds.tolist()
     network, step = noisy.inner, stepper(dynamics, PERIOD_S)
     low, high = (flight.thrusters.table[:, column, None] for column in (LOW_N, HIGH_N))
@@ -42,7 +46,9 @@ def jax_fitness(dynamics, problem):
     @jax.jit
     def fitness(population):
         weights = population.T.reshape(network.hidden_units, network.unit_size, -1).swapaxes(0, 1)
-        into, out_of = weights[: -len(low)], weights[-len(low) :]
+        into, out_of = weights[: -len(low)], weights[-len(low) :].swapaxes(0, 1)
+        if split:
+            into, out_of = jax.lax.optimization_barrier((list(into), list(out_of)))
 
         def unpacked(moving):
             rows = iter(moving)
@@ -52,7 +58,7 @@ def jax_fitness(dynamics, problem):
             (moving, force, inside, failed), (error, gain) = carry, noise
             seen = jnp.stack(inputs(unpacked(moving), list(error)))
             active = jnp.clip(sum(w * x for w, x in zip(into, seen, strict=True)), -1, 1)
-            level = sum(out_of[:, unit] * active[unit] for unit in range(len(active)))
+            level = sum(w * x for w, x in zip(out_of, active, strict=True))
             level -= jnp.clip(level, -1e-6, 1e-6)
             demand = jnp.minimum(network.gain * np.maximum(high, -low) * level, high)
             demand = jnp.clip(demand * gain[:, None], low, high)
@@ -100,11 +106,13 @@ def run(seed):
         (random_vehicle(seed + 1, thrusters=16, coupled=True), 50),
     ):
         dynamics, problem = episode(vehicle, duration_s, random)
-        theirs, steps = jax_fitness(dynamics, problem), len(problem.flight.step_s)
+        theirs = [jax_fitness(dynamics, problem, split) for split in (False, True)]
+        steps = len(problem.flight.step_s)
         shape = 400, problem.policy.parameter_count()
         population = random.normal(0, 0.05, shape).astype(np.float32)
         scores, ours_s = best_of(lambda p=problem, x=population: p.score(x), 15)
-        costs, jax_s = best_of(lambda f=theirs, x=population: np.asarray(f(x)), 5)
+        timed = [best_of(lambda f=each, x=population: np.asarray(f(x)), 5) for each in theirs]
+        costs, jax_s = min(timed, key=lambda result: result[1])
         name = f"{vehicle.name}, {len(vehicle.thruster_names)} thrusters, {steps} steps"
         rates = (f"{400 * steps / time_s / 1e6:.1f}" for time_s in (ours_s, jax_s))
         row(

@@ -1,7 +1,6 @@
 """Rollouts, beside JAX."""
 
 import numpy as np
-from jax_model import spline_rollouts
 from timing import best_of, header, row
 
 from limphome import load_vehicle
@@ -24,6 +23,8 @@ def problem_of(dynamics, steps):
 
 
 def run(seed):
+    from jax_model import spline_rollouts  # here, so that other parts need no JAX
+
     header("Rollouts", "Batch", "Ours (M steps/s)", "JAX", "Ratio", "Median gap (m)")
     for vehicle, steps in (
         (load_vehicle("girona500"), 300),

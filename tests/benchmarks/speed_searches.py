@@ -7,6 +7,7 @@ populations, so it fills the kernel's lanes; the other two ask for one point at 
 import contextlib
 import math
 import time
+from itertools import product
 
 import cma
 import nlopt
@@ -15,7 +16,7 @@ from scipy.optimize import dual_annealing
 from timing import header, row
 
 from limphome.lanes import LANES
-from limphome_hil.papers.auv_searches import DEFAULT, Trip, improvements, time_to_cost_s
+from limphome_hil.papers.auv_searches import DEFAULT, TARGET_M, Trip, improvements, time_to_cost_s
 
 RUNS, PATIENCE_S = 7, 1.5
 POLICIES = ("constant", "fourier-time", "fourier-state", "spline")
@@ -85,8 +86,9 @@ def cell(times_s):
 def run(seed):
     header("Time to a cost", "Cost", "Ours", *PEERS, "Ratio")
     random = np.random.default_rng(seed)
-    for policy in POLICIES:
-        trip = Trip(policy)
+    on_grid_m = np.r_[random.integers(3, 11, 2) * random.choice([-1, 1], 2), 0.0]
+    for policy, goal_m in (*product(POLICIES, [TARGET_M]), *product(POLICIES[2:], [on_grid_m])):
+        trip = Trip(policy, goal_m)
         wanted = 1.05 * np.median([improvements(DEFAULT, trip, random)[-1].cost for _ in range(5)])
         ours_s = [time_to_cost_s(improvements(DEFAULT, trip, random), wanted) for _ in range(21)]
         peers_s = [
@@ -94,5 +96,5 @@ def run(seed):
         ]
         fastest_s = min(PATIENCE_S, *np.median(peers_s, axis=1))
         ratio = "over " * int(fastest_s == PATIENCE_S) + f"{fastest_s / np.median(ours_s):.3g}×"
-        name = f"{policy}, {trip.size} parameters"
+        name = f"{policy}, {trip.size} parameters, to {goal_m[0]:g}, {goal_m[1]:g}"
         row(name, f"{wanted:.0f}", cell(ours_s), *map(cell, peers_s), ratio)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limphome.arrays import Array, Array32, Indices
+from limphome.lanes import LANES
 from limphome.model.simulator import fly
 from limphome.model.state import ATTITUDE, LINEAR, POSITION, make_state, rotated_to_ned
 from limphome.model.vehicle import Vehicle, load_vehicle
@@ -134,9 +135,10 @@ def _searches(method: str, trip: Trip, random: np.random.Generator) -> Iterator[
     if method != DEFAULT:
         yield Search(paper_optimizer(method, trip, 1, random), trip.problem.score)
         return
-    for _ in range(DEFAULT_STARTS):  # one at a time, so that a good answer comes soonest
-        start = random.normal(0.0, 0.5, (1, trip.size)).astype(np.float32)
-        yield Search(GaussNewton(start, tolerance=2e-3, nudge=1e-2), trip.problem.score)
+    drawn = random.normal(0.0, 1.0, (4 * LANES, trip.size)).clip(-1.0, 1.0).astype(np.float32)
+    # The likeliest first and one at a time, so that a good answer comes soonest.
+    for at in trip.problem.score(drawn).costs.argsort()[:DEFAULT_STARTS]:
+        yield Search(GaussNewton(drawn[at, None], tolerance=2e-3, nudge=1e-2), trip.problem.score)
 
 
 @dataclass(frozen=True, eq=False)

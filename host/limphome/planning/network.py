@@ -60,21 +60,28 @@ class NetworkPolicy(NamedTuple):
         spatial = flight.body.structure()[2]
         inputs = SPATIAL_INPUTS if spatial else PLANAR_INPUTS
         last = len(demand_n) - 1
-        # Four outputs at a time stay in registers, which saves more than the repeated sums cost.
-        for first in range(0, last + 1, 4):
-            outputs = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-            a = b = c = d = spread(0.0)
-            for unit in range(self.hidden_units):
-                row = unit * self.unit_size
-                total = _weighted(parameters, row, place) + _weighted(parameters, row + 3, speed)
-                if spatial:
-                    total += _weighted(parameters, row + 6, tilt)
-                    total += _weighted(parameters, row + 9, tilting)
-                active = min(max(total, -1.0), 1.0)
-                a += active * load(parameters, row + inputs + outputs[0])
-                b += active * load(parameters, row + inputs + outputs[1])
-                c += active * load(parameters, row + inputs + outputs[2])
-                d += active * load(parameters, row + inputs + outputs[3])
-            for output, level in enumerate((a, b, c, d)):
-                force_n = self.gain * full_force_n(flight, outputs[output])
-                store(demand_n, outputs[output], force_n * _unless_tiny(level))
+        # Four outputs stay in registers, which is quickest for a small vehicle.
+        outputs = 0, min(1, last), min(2, last), min(3, last)
+        a = b = c = d = spread(0.0)
+        for at in range(4, last + 1):
+            store(demand_n, at, 0.0)
+        for unit in range(self.hidden_units):
+            row = unit * self.unit_size
+            total = _weighted(parameters, row, place) + _weighted(parameters, row + 3, speed)
+            if spatial:
+                total += _weighted(parameters, row + 6, tilt)
+                total += _weighted(parameters, row + 9, tilting)
+            active = min(max(total, -1.0), 1.0)
+            a += active * load(parameters, row + inputs + outputs[0])
+            b += active * load(parameters, row + inputs + outputs[1])
+            c += active * load(parameters, row + inputs + outputs[2])
+            d += active * load(parameters, row + inputs + outputs[3])
+            for at in range(4, last + 1):
+                store(
+                    demand_n, at, load(demand_n, at) + active * load(parameters, row + inputs + at)
+                )
+        for output, level in enumerate((a, b, c, d)):
+            store(demand_n, outputs[output], level)
+        for at in range(last + 1):
+            force_n = self.gain * full_force_n(flight, at)
+            store(demand_n, at, force_n * _unless_tiny(load(demand_n, at)))

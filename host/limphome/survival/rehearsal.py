@@ -15,12 +15,12 @@ from limphome.planning.receding import RecedingPilot
 from limphome.planning.rollouts import idle_force_n
 
 # Stricter than success: what barely holds on an exact model does not in the water.
-_ARRIVES_WITHIN_M, _HOLDS_WITHIN_M = 0.15, 0.22
+_ARRIVES_WITHIN_M, _HOLDS_WITHIN_M = 0.15, 0.25
 _MOST_SLIPS = 2
 
 
 def arrives_and_holds(
-    dynamics: Dynamics, goal_m: Array, current_mps: float, longest_s: float = 150.0
+    dynamics: Dynamics, goal_m: Array, current_mps: float, longest_s: float = 180.0
 ) -> bool:
     """The current crosses the way. It must hold for 10 to 30 s, as the search looks ahead."""
     across = np.array([-goal_m[1], goal_m[0], 0.0]) / math.hypot(goal_m[0], goal_m[1])

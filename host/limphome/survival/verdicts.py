@@ -21,8 +21,8 @@ from limphome.survival.failures import Failure, all_failures, crippled
 from limphome.survival.rehearsal import arrives_and_holds
 
 _REHEARSED_MPS = (0.01, 0.03, 0.06, 0.12, 0.2)
-# Astern to each side, up and down; then abeam, where the current runs fore and aft.
-_GOALS_M = np.array([[-4.0, 2.0, -1.0], [-4.0, -2.0, 1.0], [0.0, 3.0, 0.0]])
+# Astern to each side, up and down; then abeam to each, where the current runs fore and aft.
+_GOALS_M = np.array([[-4.0, 2.0, -1.0], [-4.0, -2.0, 1.0], [0.0, 3.0, 0.0], [0.0, -3.0, 0.0]])
 _FREE_FLYER_SHARE = 0.25  # of those distances
 
 

@@ -1,0 +1,116 @@
+"""The kernel's share of the arithmetic peak, and deadlines, with narrower vectors.
+
+Each width runs in a process of its own, with numba held to that processor's instructions.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import casadi as ca
+import numpy as np
+from peer_model import stepper, times
+from speed_loop import one_core, recovery, worst_loss
+from speed_rollouts import problem_of
+from timing import best_of, header, row
+
+from limphome import load_vehicle, plan
+from limphome.compiled import compiled
+from limphome.lanes import LANES, load, store
+from limphome.model.state import make_state
+from limphome.planning.pilot import CYCLE_S, Situation, Target
+from limphome.planning.receding import RecedingPilot
+from limphome.records.run import read_run
+from limphome_hil.bench import bench
+
+WIDTHS = {
+    "As found": {},
+    "AVX2": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,-avx512f"},
+    "128-bit, no FMA": {"NUMBA_CPU_NAME": "nehalem", "NUMBA_CPU_FEATURES": "+sse4.2,-avx"},
+}
+
+
+@compiled
+def multiply_add(values, rounds):
+    """Six independent chains of sixteen lanes, which is enough to fill the multipliers."""
+    scale = load(values, 6)
+    a, b, c = load(values, 0), load(values, 1), load(values, 2)
+    d, e, f = load(values, 3), load(values, 4), load(values, 5)
+    for _ in range(rounds):
+        a, b, c = a * scale + scale, b * scale + scale, c * scale + scale
+        d, e, f = d * scale + scale, e * scale + scale, f * scale + scale
+    store(values, 0, a * b + c * d + e * f)
+
+
+def operations_a_step(dynamics):
+    """Sums, products and quotients in one step, counted by CasADi with zeros dropped."""
+    count = len(dynamics.lag_s)
+    x, force = ca.SX.sym("x", 13), ca.SX.sym("force", count)
+    after = stepper(dynamics, 0.05)(
+        ca.vertsplit(x), times(dynamics.wrench_per_n, ca.vertsplit(force))
+    )
+    step = ca.Function("step", [x, force], [ca.vertcat(*after)], {"cse": True})
+    counted = ca.OP_ADD, ca.OP_SUB, ca.OP_MUL, ca.OP_DIV, ca.OP_SQ, ca.OP_TWICE
+    of_body = sum(step.instruction_id(at) in counted for at in range(step.n_instructions()))
+    return of_body + 10 * count  # each thruster's spline and lag
+
+
+def first_plan(vehicle, allowed_s):
+    """The dearest search, with nine starts: its time and evaluations under a deadline."""
+    dynamics = vehicle.without(worst_loss(vehicle))
+    target = Target(np.array([-1.0, 1.0, 0.5]), None, 0.1)
+    now = Situation(0.0, dynamics, make_state(), np.zeros(len(dynamics.lag_s)), target)
+    pilot, began_s = RecedingPilot(dynamics, np.random.default_rng(0)), time.perf_counter()
+    pilot.steer(now, lambda: time.perf_counter() - began_s < allowed_s)
+    return f"{1e3 * (time.perf_counter() - began_s):.0f} ms, {pilot.evaluations}"
+
+
+def measure(name):
+    values = np.full((7, LANES), 0.5, np.float32)
+    peak = 12 * LANES * 1e6 / best_of(lambda: multiply_add(values, 1_000_000))[1]
+    girona, astrobee = load_vehicle("girona500"), load_vehicle("astrobee")
+    problem = problem_of(girona.dynamics, 300)
+    population = np.random.default_rng(0).uniform(-0.5, 0.5, (256, 40)).astype(np.float32)
+    rate = 256 * 300 / best_of(lambda: problem.score(population), 25)[1]
+    share = rate * operations_a_step(girona.dynamics) / peak
+    plan_s = best_of(lambda: plan(girona, (3, 0, 0), ["surge-port"]))[1]
+    first_plan(astrobee, 1.0)
+    searches = [first_plan(astrobee, allowed_s) for allowed_s in (np.inf, CYCLE_S / 2)]
+    with tempfile.TemporaryDirectory() as folder, one_core():
+        live = bench(recovery(astrobee, worst_loss(astrobee), 30), folder, realtime=True)
+        run = read_run(Path(folder) / "run.mcap")
+    taken_ms = 1e3 * (run.late_s + run.work_s)[run.time_s >= 0]
+    row(
+        name,
+        f"{rate / 1e6:.0f}",
+        f"{share:.0%} of {peak / 1e9:.0f}",
+        f"{1e3 * plan_s:.1f}",
+        *searches,
+        f"{(taken_ms > 1e3 * CYCLE_S).sum()} of {len(taken_ms)}; worst {taken_ms.max():.0f} ms",
+        f"{live.flown.distance_m[-1]:.2f}",
+    )
+
+
+def run(seed):
+    header(
+        "Vectors, one core",
+        "M steps/s",
+        "Share of peak GFLOP/s",
+        "Plan (ms)",
+        "First search, evaluations",
+        "Told to stop at 25 ms",
+        "Late cycles, live",
+        "Ends from home (m)",
+    )
+    for name, settings in WIDTHS.items():
+        environment = os.environ | settings | {"NUMBA_NUM_THREADS": "1"}
+        subprocess.run([sys.executable, __file__, name], env=environment, check=True)
+
+
+if __name__ == "__main__":
+    measure(sys.argv[1])
