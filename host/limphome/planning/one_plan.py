@@ -32,6 +32,7 @@ _SAMPLES = 2 * (KNOTS - 1)
 _MAX_STEPS = 20_000
 _GOOD_COST = 1.0  # at most 3 cm and 1 cm/s off, on the model
 _ATTEMPTS = 12
+_FIRST_PARAMETERS = 56
 _ITERATIONS = 25
 _LONGEST_FEEDBACK_STEP_S = 0.5
 # Budgets of the optimizers that use no gradient.
@@ -134,12 +135,17 @@ def _attempts(trip: _Trip, random: np.random.Generator) -> Iterator[_Attempt]:
     """Finished searches, cheapest first, for as long as the caller finds them wanting."""
     goal_m, horizon_s = trip.goal_m, trip.horizon_s
     share = share_of_thrust(trip.dynamics, goal_m, horizon_s)
-    has_thrust = len(usable_thrusters(trip.dynamics)) > 0
+    usable = len(usable_thrusters(trip.dynamics))
+    has_thrust = usable > 0
     by_gradient = trip.optimizer == "gauss-newton" or not has_thrust
     for attempt in range((_ATTEMPTS if by_gradient else _SAMPLING_ATTEMPTS) if has_thrust else 1):
         doublings = (attempt // 2 if by_gradient else attempt) % 3
         allowed = throttled(trip.dynamics, min(1.0, share * 2.0**doublings))
-        form = form_for_trip(trip.policy if has_thrust else "spline", allowed, goal_m, horizon_s)
+        # With many thrusters, few knots are mostly enough.
+        knots = KNOTS if attempt else min(max(_FIRST_PARAMETERS // max(usable, 1), 4), KNOTS)
+        knot_s = np.arange(knots) / (knots - 1) * horizon_s
+        kind = trip.policy if has_thrust else "spline"
+        form = form_for_trip(kind, allowed, goal_m, horizon_s, knot_s)
         step_s = scales.rollout_step_s(allowed)
         if form.has_feedback:
             step_s = min(step_s, _LONGEST_FEEDBACK_STEP_S)

@@ -30,7 +30,7 @@ _FIRST_STARTS = 8
 _REPLANS_PER_FRESH_LOOK = 5
 _SWITCH_BELOW = 0.95  # of the incumbent's cost: two plans of like cost must not take turns
 _NEAR_M = 0.1
-_MOST_URGENCY = 8.0
+_MOST_URGENCY, _URGENCY_LASTS = 8.0, 4.0  # times the weight on position; horizons
 _LEAST_SPEED = 0.05  # m/s and rad/s
 
 
@@ -115,9 +115,13 @@ class RecedingPilot:
         """A free-flyer at rest is in a local minimum: each way to the goal first costs more."""
         target, axes = situation.target, 2 if situation.dynamics.planar else 3
         distance_m = math.dist(target.position_ned_m[:axes], situation.state[:axes])
-        is_there = distance_m < 2 * _NEAR_M or situation.dynamics.in_fluid or target.only_slows
-        if target is not self._target or is_there:
+        if target is not self._target or situation.dynamics.in_fluid or target.only_slows:
             self._urgency, self._nearest_m = 1.0, math.inf
+        elif (
+            distance_m < 1.5 * _NEAR_M
+        ):  # it fades slowly, or a stuck thruster would widen an orbit
+            fading = math.exp(-self.replan_s / (_URGENCY_LASTS * self.horizon_s))
+            self._urgency, self._nearest_m = max(fading * self._urgency, 1.0), math.inf
         if distance_m < self._nearest_m - _NEAR_M:
             self._nearest_m, self._nearer_s = distance_m, situation.time_s
         elif situation.time_s - self._nearer_s > self.horizon_s / 2:
@@ -167,10 +171,12 @@ class RecedingPilot:
         weights[:, costs.HEADING] /= math.sqrt(1.0 + (distance_m / (1.4 * _NEAR_M)) ** 4)
         # The last sample stands for all later time: motion left over counts as the drift it causes.
         place, heading = each[costs.PLACE], each[costs.HEADING]
-        weights[-1, [costs.PLACE, costs.HEADING]] = 0.6 * place * self._urgency, 0.6 * heading
+        weights[-1, [costs.PLACE, costs.HEADING]] = 0.6 * place, 0.6 * heading
         weights[-1, costs.SPEED] = place * self._drift_s
         weights[-1, costs.SPIN] = 10.0 * min(0.25 * self.horizon_s, self._coast_s[5])
-        weights[:, costs.PLACE] *= not target.only_slows
+        weights[:, costs.PLACE] *= 0.0 if target.only_slows else self._urgency
+        if distance_m > 5 * _NEAR_M:  # nearer, this would put off arriving for ever
+            weights[-1, costs.PLACE] *= self._urgency
         return weights
 
     def _search(self, problem: Problem, starts: Array32, in_time: Callable[[], bool]) -> Search:

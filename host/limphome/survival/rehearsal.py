@@ -10,13 +10,13 @@ from limphome.model import scales
 from limphome.model.dynamics import Dynamics
 from limphome.model.simulator import advance, machine_of
 from limphome.model.state import POSITION, make_state
-from limphome.planning.pilot import Situation, Target
+from limphome.planning.pilot import CYCLE_S, Situation, Target
 from limphome.planning.receding import RecedingPilot
 from limphome.planning.rollouts import idle_force_n
 
 # Stricter than success: what barely holds on an exact model does not in the water.
 _ARRIVES_WITHIN_M, _HOLDS_WITHIN_M = 0.15, 0.25
-_MOST_SLIPS = 2
+_MOST_SLIPS = 4
 
 
 def arrives_and_holds(
@@ -36,8 +36,9 @@ def arrives_and_holds(
         )
         if wanted_n is None:
             return False
-        # Coarser than the daemon's, for speed.
-        cycle_s = max((pilot.horizon_s if distance_m > 1.0 else pilot.turning_s) / 60, 0.1)
+        # In water, which forgives, it is coarser than the daemon's, for speed.
+        cycle_s = (pilot.horizon_s if distance_m > 1.0 else pilot.turning_s) / 60
+        cycle_s = max(cycle_s, 2 * CYCLE_S) if dynamics.in_fluid else pilot.replan_s
         advance(machine, states, force_n, wanted_n[None], np.array([cycle_s]))
         states[0], time_s = states[1], time_s + cycle_s
         distance_m = math.dist(states[0, POSITION], goal_m)
