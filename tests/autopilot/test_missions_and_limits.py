@@ -277,7 +277,7 @@ def test_the_search_takes_over_where_a_weak_axis_stalls_the_controller():
         fault=[{"at_s": 1, "thruster": "t3", "kind": "dead"}],
         world={"current_mps": [-0.17, 0.13, 0]},
     )
-    assert said(flown, "making no headway: steering by gauss-newton")
+    assert said(flown, "making little headway: steering by gauss-newton")
     assert flown.arrived
 
 
@@ -289,3 +289,30 @@ def test_a_boat_on_one_screw_pulses_its_way_to_a_goal_on_its_wrong_side():
         fault=[{"at_s": 0, "thruster": "starboard", "kind": "dead"}],
     )
     assert flown.distance_m[-200:].max() < 0.3
+
+
+def test_the_search_takes_over_from_a_controller_that_crawls_and_hands_back_at_the_next_goal():
+    # Kept level and facing ahead, this one makes 0.03 m/s into the current.
+    _, flown = fly(
+        random_vehicle(14),
+        duration_s=45,
+        start={"position_m": [0, 0, 10], "heading_deg": 180},
+        waypoint=[{"position_m": [-6, 0, 9]}, {"position_m": [-5, 0, 9]}],
+        world={"current_mps": [0.19, 0, 0]},
+    )
+    (handed_over_s,), steered_s = said(flown, "little headway"), said(flown, "by controller")
+    assert steered_s[0] < handed_over_s < steered_s[1]
+    assert flown.arrived
+
+
+def test_a_crippled_free_flyer_keeps_a_speed_limit_however_slow_that_makes_it():
+    _, flown = fly(
+        "atmos",
+        prepare=lambda autopilot: [autopilot.monitor.lock_out(at, True) for at in (0, 2)],
+        duration_s=25,
+        waypoint=[{"position_m": [1, 0.5, 0]}],
+        limits={"max_speed_mps": 0.05},
+        world={"nav_noise": 0.1},
+    )
+    assert said(flown, "Underactuated")
+    assert 0.02 < speeds_mps(flown).max() < 0.055

@@ -2,7 +2,7 @@
 
 The model, steps, cost and scaled bounds are ours. It is multiple shooting, with thrust held over
 each stage, a Gauss-Newton Hessian, bounds on speed that keep iterates where the integrator is
-stable, and a loose tolerance. Exact Hessians, and single shooting, were several times slower.
+stable, and a loose tolerance.
 """
 
 import time

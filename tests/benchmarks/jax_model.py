@@ -1,7 +1,6 @@
 """Rollouts in JAX, as its expert would write them.
 
-float32, jit and scan; one array for each component, with the batch innermost. Carrying the state
-as one stacked array was the fastest of the layouts tried.
+float32, jit and scan; one array for each component, with the batch innermost.
 """
 
 import jax

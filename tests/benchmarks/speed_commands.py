@@ -25,7 +25,8 @@ def process(*words):
     """Wall time and peak memory. A small go-between starts it, so ours is not counted as its."""
     between = (
         "import resource, subprocess, sys, time; began = time.perf_counter(); "
-        "status = subprocess.run(sys.argv[1:], capture_output=True).returncode; "
+        "ran = subprocess.run(sys.argv[1:], capture_output=True); status = ran.returncode; "
+        "assert status >= 0 and b'Traceback' not in ran.stderr, ran.stderr; "
         "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss; "
         "print(status, time.perf_counter() - began, peak / 1e3)"
     )

@@ -1,9 +1,7 @@
 """The control cycle, the lockstep bench and a campaign, beside the clock."""
 
-import os
 import tempfile
 import time
-from contextlib import contextmanager
 from itertools import combinations
 from unittest.mock import patch
 
@@ -17,16 +15,6 @@ from limphome.planning.allocation import full_allocator
 from limphome_hil.bench import bench
 from limphome_hil.campaign.runner import campaign
 from vehicles import random_vehicle
-
-
-@contextmanager
-def one_core():
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
 
 
 def worst_loss(vehicle):
@@ -60,7 +48,7 @@ def cycle_times_ms(scenario):
         cycle(*arguments)
         times_s.append(time.perf_counter() - began_s)
 
-    with tempfile.TemporaryDirectory() as folder, patch.object(Daemon, "cycle", timed), one_core():
+    with tempfile.TemporaryDirectory() as folder, patch.object(Daemon, "cycle", timed):
         flown = bench(scenario, folder).flown
     return 1e3 * np.array(times_s), flown
 

@@ -17,8 +17,7 @@ from vehicles import random_vehicle
 def jax_fitness(dynamics, problem, split):
     """The share of steps outside the box, for each network. The batch is the innermost axis.
 
-    `split` cuts the weights into rows once, ahead of the loop, which suits large networks. Both
-    forms beat einsum and sums over an axis.
+    `split` cuts the weights into rows once, ahead of the loop, which suits large networks.
     """
     flight, noisy, bounds = problem.flight, problem.policy, problem.cost.bounds.tolist()
     network, step = noisy.inner, stepper(dynamics, PERIOD_S)

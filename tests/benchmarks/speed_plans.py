@@ -22,7 +22,7 @@ from limphome.planning.receding import RecedingPilot
 from vehicles import random_vehicle
 
 PEERS = {"IPOPT": ("ipopt", False), "fatrop": ("fatrop", False), "fatrop, in C": ("fatrop", True)}
-GOALS, REPLANS = 5, 20
+GOALS, REPLANS, TOLERANCES = 5, 15, (0.1, 0.01)
 
 
 def vehicles(seed):
@@ -60,10 +60,12 @@ def summed_up(trials):
 def cold(vehicle, horizon_s, random):
     failed, ways = vehicle.thruster_names[:1], random.normal(size=(GOALS, 3)) * (1, 1, 0.3)
     goals_m = ways / np.linalg.norm(ways, axis=1, keepdims=True)
-    goals_m *= horizon_s * random.uniform(0.05, 0.1, (GOALS, 1))
+    goals_m *= 0.075 * horizon_s  # alike, so that one bound on thrust suits them all
 
     def ours(goal_m):
-        plan, time_s = best_of(lambda: limphome.plan(vehicle, goal_m, failed, horizon_s=horizon_s))
+        plan, time_s = best_of(
+            lambda: limphome.plan(vehicle, goal_m, failed, horizon_s=horizon_s), 1
+        )
         return time_s, plan.cost, plan.reached
 
     dynamics = vehicle.without(failed)
@@ -79,11 +81,20 @@ def cold(vehicle, horizon_s, random):
         is_still = math.hypot(*end[LINEAR]) < one_plan.REACHED_UNDER_MPS
         return found.solved_in_s, found.cost, is_there and is_still
 
-    peers = (Shooting(allowed, problem, *keys) for keys in PEERS.values())
-    return [
-        summed_up(map(ours, goals_m)),
-        *(summed_up([theirs(peer, goal_m) for goal_m in goals_m]) for peer in peers),
-    ]
+    def tried(*keys):
+        peer = Shooting(allowed, problem, *keys)
+        return [theirs(peer, goal_m) for goal_m in goals_m]
+
+    results, tolerances = [list(map(ours, goals_m))], {}
+    for solver, compiled in PEERS.values():
+        # The loosest that reaches every goal, since we too stop as soon as a plan will do.
+        for tolerance in tolerances.get(solver, TOLERANCES):
+            trials = tried(solver, compiled, tolerance)
+            if all(reached for *_, reached in trials):
+                break
+        tolerances[solver] = [tolerance]
+        results.append(trials)
+    return list(map(summed_up, results))
 
 
 def warm(vehicle, random):

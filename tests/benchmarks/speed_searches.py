@@ -1,7 +1,8 @@
 """Time to a given cost on the recovery paper's problems, beside other optimizers on our kernel.
 
-The given cost is 5% above the median at which our own search ends. pycma is handed whole
-populations, so it fills the kernel's lanes; the other two ask for one point at a time.
+The given cost is 5% above the median at which our own search ends. Ours is the search of
+`reproduce auv`, and each peer starts as it does, from the best of 64 draws. pycma's populations and
+dual annealing's gradients fill the kernel's lanes; CRS2 can only ask for one point at a time.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ from timing import header, row
 from limphome.lanes import LANES
 from limphome_hil.papers.auv_searches import DEFAULT, TARGET_M, Trip, improvements, time_to_cost_s
 
-RUNS, PATIENCE_S = 7, 1.5
+RUNS, PATIENCE_S = 9, 0.6
 POLICIES = ("constant", "fourier-time", "fourier-state", "spline")
 
 
@@ -41,10 +42,15 @@ class Watched:
         return costs
 
 
+def first_point(cost, size, random):
+    drawn = random.normal(size=(4 * LANES, size)).clip(-1, 1)
+    return drawn[cost(drawn).argmin()]
+
+
 def pycma(cost, size, random):
     """No bounds transform, which is slow: points are clipped, and the excess is penalised."""
     options = {"popsize": LANES, "verbose": -9, "seed": int(random.integers(1, 2**31))}
-    search = cma.CMAEvolutionStrategy(random.normal(0, 0.3, size), 0.5, options)
+    search = cma.CMAEvolutionStrategy(first_point(cost, size, random), 0.5, options)
     while search.countiter % 20 or not search.stop():
         points = np.array(search.ask())
         inside = points.clip(-1, 1)
@@ -52,8 +58,13 @@ def pycma(cost, size, random):
 
 
 def annealing(cost, size, random):
-    local = {"method": "L-BFGS-B", "bounds": [(-1, 1)] * size, "options": {"eps": 1e-3}}  # float32
-    dual_annealing(lambda x: cost(x)[0], [(-1, 1)] * size, minimizer_kwargs=local, rng=random)
+    def gradient(x):
+        costs = cost(np.vstack([x, x + 1e-3 * np.eye(size)]))
+        return (costs[1:] - costs[0]) / 1e-3
+
+    bounds, x0 = [(-1, 1)] * size, first_point(cost, size, random)
+    local = {"method": "L-BFGS-B", "bounds": bounds, "jac": gradient}
+    dual_annealing(lambda x: cost(x)[0], bounds, minimizer_kwargs=local, x0=x0, rng=random)
 
 
 def crs2(cost, size, random):
@@ -63,7 +74,7 @@ def crs2(cost, size, random):
     search.set_upper_bounds(1.0)
     search.set_ftol_abs(1e-3)
     search.set_min_objective(lambda x, _: float(cost(x)[0]))
-    search.optimize(random.uniform(-1, 1, size))
+    search.optimize(first_point(cost, size, random))
 
 
 PEERS = {"pycma": pycma, "Dual annealing": annealing, "CRS2": crs2}

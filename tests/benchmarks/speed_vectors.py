@@ -10,12 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
 import casadi as ca
 import numpy as np
 from peer_model import stepper, times
-from speed_loop import one_core, recovery, worst_loss
+from speed_loop import recovery, worst_loss
 from speed_rollouts import problem_of
 from timing import best_of, header, row
 
@@ -37,7 +35,7 @@ WIDTHS = {
 
 @compiled
 def multiply_add(values, rounds):
-    """Six independent chains of sixteen lanes, which is enough to fill the multipliers."""
+    """Six chains of sixteen lanes: twelve AVX2 registers, which fill two multipliers."""
     scale = load(values, 6)
     a, b, c = load(values, 0), load(values, 1), load(values, 2)
     d, e, f = load(values, 3), load(values, 4), load(values, 5)
@@ -81,7 +79,7 @@ def measure(name):
     plan_s = best_of(lambda: plan(girona, (3, 0, 0), ["surge-port"]))[1]
     first_plan(astrobee, 1.0)
     searches = [first_plan(astrobee, allowed_s) for allowed_s in (np.inf, CYCLE_S / 2)]
-    with tempfile.TemporaryDirectory() as folder, one_core():
+    with tempfile.TemporaryDirectory() as folder:
         live = bench(recovery(astrobee, worst_loss(astrobee), 30), folder, realtime=True)
         run = read_run(Path(folder) / "run.mcap")
     taken_ms = 1e3 * (run.late_s + run.work_s)[run.time_s >= 0]
@@ -108,7 +106,7 @@ def run(seed):
         "Ends from home (m)",
     )
     for name, settings in WIDTHS.items():
-        environment = os.environ | settings | {"NUMBA_NUM_THREADS": "1"}
+        environment = os.environ | settings
         subprocess.run([sys.executable, __file__, name], env=environment, check=True)
 
 

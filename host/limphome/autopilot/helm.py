@@ -1,23 +1,18 @@
 """Chooses who steers: the ordinary controller, a search, or a saved controller."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from limphome.arrays import Array
-from limphome.autopilot.safe_action import Patience
+from limphome.autopilot.headway import Headway
 from limphome.model.dynamics import Dynamics
-from limphome.model.state import POSITION
 from limphome.planning.allocation import full_allocator, position_allocator
 from limphome.planning.controller_file import Controller
 from limphome.planning.methods import PlannerKeys, search_pilot
-from limphome.planning.pilot import Pilot, Situation, Target
+from limphome.planning.pilot import Pilot, Situation
 from limphome.planning.rollouts import usable_thrusters
 from limphome.planning.tracking import TrackingPilot
-
-_HEADWAY_M, _HELD_WITHIN_M = 0.1, 0.2
-_SHARE_OF_PATIENCE = 1 / 6  # which leaves the search time, before the goal is given up
 
 
 class Helm:
@@ -31,8 +26,8 @@ class Helm:
         self._searching: Pilot | None = None
         self._searches_by = PlannerKeys()
         self._usable: list[int] = []
-        self._watched: tuple[Target, Patience] | None = None
-        self._after_fault = self.has_stalled = self.is_underactuated = False
+        self._headway: Headway | None = None
+        self.has_stalled = self.is_underactuated = False
 
     @property
     def name(self) -> str:
@@ -45,13 +40,14 @@ class Helm:
     def refit(self, dynamics: Dynamics, after_fault: bool, max_tilt_rad: float = np.pi) -> None:
         """To the thrusters that are left."""
         allocator = full_allocator(dynamics, max_tilt_rad)
-        self.is_underactuated, self._after_fault = allocator is None, after_fault
+        self.is_underactuated = allocator is None
         self.tracking = TrackingPilot(
             dynamics, allocator or position_allocator(dynamics, max_tilt_rad)
         )
         usable = usable_thrusters(dynamics).tolist()
-        self.has_stalled &= usable == self._usable
         planner = self._planner if after_fault else PlannerKeys()
+        if usable != self._usable or self.is_underactuated or not planner.is_default:
+            self.has_stalled, self._headway = False, None
         if self._controller:
             self._searching = self._controller.pilot(dynamics)
         elif planner.is_default and not (self.is_underactuated or self.has_stalled):
@@ -65,9 +61,7 @@ class Helm:
     ) -> Array:
         """Each thruster's force. The controller offsets the push that a probe should give."""
         assert self.tracking is not None
-        if self._searching is None and self._after_fault and self._makes_no_headway(situation):
-            self.has_stalled = True
-            self._searching = search_pilot(self._searches_by, situation.dynamics, self._random)
+        self._watch_headway(situation, self.tracking)
         force_n = self._searching.steer(situation, in_time) if self._searching else None
         if force_n is not None and np.isfinite(force_n).all():
             return force_n
@@ -76,13 +70,14 @@ class Helm:
             wrench -= probe_wrench
         return self.tracking.allocate(situation.dynamics, wrench)
 
-    def _makes_no_headway(self, situation: Situation) -> bool:
-        """An axis that is only weak can hold the controller at a heading that the current beats."""
-        target, dynamics, time_s = situation.target, situation.dynamics, situation.time_s
-        if self._watched is None or self._watched[0] is not target:
-            self._watched = target, Patience(dynamics, time_s, _HEADWAY_M, _SHARE_OF_PATIENCE)
-        offset_m = (target.position_ned_m - situation.state[POSITION]).tolist()
-        distance_m = math.hypot(*offset_m[: 2 if dynamics.planar else 3])
-        return (
-            self._watched[1].has_run_out(time_s, distance_m, _HELD_WITHIN_M) and dynamics.in_fluid
-        )
+    def _watch_headway(self, situation: Situation, tracking: TrackingPilot) -> None:
+        """The controller gets the first try at each target, and the search any that it fails at."""
+        if self._headway is None or self._headway.target is not situation.target:
+            self._headway = Headway(situation)
+            if self.has_stalled:
+                self.has_stalled, self._searching = False, None
+        if self._searching is None and situation.dynamics.in_fluid:
+            safe_mps = tracking.safe_speed_mps(situation.blind_s)
+            if self._headway.is_poor(situation, safe_mps):
+                self.has_stalled = True
+                self._searching = search_pilot(self._searches_by, situation.dynamics, self._random)

@@ -24,9 +24,9 @@ _SECOND_CHANCES = 1
 class Patience:
     """Runs out when a figure that should fall has not done so for a while."""
 
-    def __init__(self, dynamics: Dynamics, time_s: float, step: float, share: float = 1.0) -> None:
+    def __init__(self, dynamics: Dynamics, time_s: float, step: float) -> None:
         turning_s = scales.travel_time_s(dynamics, np.array([1.0, 0.0, 0.0]))
-        self.lasts_s = share * min(max(2.5 * turning_s, _LEAST_PATIENCE_S), _MOST_PATIENCE_S)
+        self.lasts_s = min(max(2.5 * turning_s, _LEAST_PATIENCE_S), _MOST_PATIENCE_S)
         self._step, self._best, self._worst = step, math.inf, -math.inf
         self._last_s, self._waited_s, self._second_chances = time_s, 0.0, _SECOND_CHANCES
 

@@ -284,7 +284,7 @@ class Autopilot:
         if self.helm.name != self._steered_by:
             self._steered_by = self.helm.name
             reason = "Underactuated" if self.helm.is_underactuated else "Fully actuated"
-            reason += ", but making no headway" * self.helm.has_stalled
+            reason += ", but making little headway" * self.helm.has_stalled
             events.append(Event(time_s, "planner", f"{reason}: steering by {self.helm.name}."))
 
     def _probe(self, time_s: float, events: list[Event]) -> tuple[Array | None, Array | None]:

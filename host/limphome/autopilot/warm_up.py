@@ -6,7 +6,7 @@ from limphome.autopilot.mission import Mission
 from limphome.autopilot.supervisor import Autopilot
 from limphome.board.status import BoardStatus
 from limphome.health.navigation import NavSample
-from limphome.model.state import make_state
+from limphome.model.state import ATTITUDE, make_state, over_ground, rotated_to_ned
 from limphome.model.vehicle import Vehicle
 from limphome.planning.controller_file import Controller
 from limphome.planning.methods import PlannerKeys, search_pilot
@@ -24,6 +24,7 @@ def warm_up(vehicle: Vehicle, planner: PlannerKeys, controller: Controller | Non
         if autopilot.monitor.revision:
             break
     dynamics = vehicle.dynamics
+    rotated_to_ned(over_ground(still, dynamics.current_ned_mps)[ATTITUDE], np.zeros(3))
     situation = Situation(0.0, dynamics, still, np.zeros(count), Target(np.ones(3), None, 0.1))
     for keys in {planner, PlannerKeys()}:
         search_pilot(keys, dynamics, np.random.default_rng(0)).steer(situation, lambda: True)

@@ -74,12 +74,12 @@ def _lower_products(
         for block in range(i // LANES + 1):
             a = b = c = d = spread(0.0)
             for at in range(count):
-                row = np.uint64(touched[at])  # unsigned, which spares the test for a negative index
-                values = load(matrix[row], block)
-                a += matrix[row, i] * values
-                b += matrix[row, i + 1] * values
-                c += matrix[row, i + 2] * values
-                d += matrix[row, i + 3] * values
+                index = np.uint64(touched[at])  # unsigned, which spares the test for a negative one
+                values = load(matrix[index], block)
+                a += matrix[index, i] * values
+                b += matrix[index, i + 1] * values
+                c += matrix[index, i + 2] * values
+                d += matrix[index, i + 3] * values
             for offset, product in enumerate((a, b, c, d)):
                 store(products, (i + offset) * blocks + block, product)
 

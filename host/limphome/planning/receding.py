@@ -27,6 +27,7 @@ _LONE_KNOTS, _LONE_HORIZONS = 48, 4.0
 _ITERATIONS = 8
 _FRESH_STARTS = 2
 _FIRST_STARTS = 8
+_MOST_IN_A_ROUND = 400  # rollouts: a round cannot be interrupted
 _REPLANS_PER_FRESH_LOOK = 5
 _SWITCH_BELOW = 0.95  # of the incumbent's cost: two plans of like cost must not take turns
 _NEAR_M = 0.1
@@ -100,8 +101,14 @@ class RecedingPilot:
             starts = (idle + sizes * self._random.normal(size=(count, len(idle)))).astype(
                 np.float32
             )
-            fresh = self._search(problem, starts, in_time)
-            best = fresh if fresh.best_cost < _SWITCH_BELOW * best.best_cost else best
+            to_beat = _SWITCH_BELOW * best.best_cost
+            together = max(_MOST_IN_A_ROUND // len(idle), 1)
+            for first in range(0, count, together):
+                fresh = self._search(problem, starts[first : first + together], in_time)
+                if fresh.best_cost < to_beat:
+                    best, to_beat = fresh, fresh.best_cost
+                if not in_time():
+                    break
         is_sound = math.isfinite(best.best_cost)
         self._levels = best.best.reshape(len(self._knot_s), -1) if is_sound else None
         self._planned_s, self._target, self.cost = (
@@ -122,7 +129,9 @@ class RecedingPilot:
         ):  # it fades slowly, or a stuck thruster would widen an orbit
             fading = math.exp(-self.replan_s / (_URGENCY_LASTS * self.horizon_s))
             self._urgency, self._nearest_m = max(fading * self._urgency, 1.0), math.inf
-        if distance_m < self._nearest_m - _NEAR_M:
+        if distance_m < self._nearest_m - min(
+            _NEAR_M, target.cruise_speed_mps * self.horizon_s / 8
+        ):
             self._nearest_m, self._nearer_s = distance_m, situation.time_s
         elif situation.time_s - self._nearer_s > self.horizon_s / 2:
             self._urgency, self._nearer_s = min(2 * self._urgency, _MOST_URGENCY), situation.time_s
@@ -175,8 +184,9 @@ class RecedingPilot:
         weights[-1, costs.SPEED] = place * self._drift_s
         weights[-1, costs.SPIN] = 10.0 * min(0.25 * self.horizon_s, self._coast_s[5])
         weights[:, costs.PLACE] *= 0.0 if target.only_slows else self._urgency
-        if distance_m > 5 * _NEAR_M:  # nearer, this would put off arriving for ever
-            weights[-1, costs.PLACE] *= self._urgency
+        at_end = self._urgency if distance_m > 5 * _NEAR_M else 1.0  # nearer, it would never arrive
+        weights[-1, costs.PLACE] *= at_end
+        weights[:, [costs.OVERSPEED, costs.TRESPASS, costs.OVERTILT]] *= self._urgency * at_end
         return weights
 
     def _search(self, problem: Problem, starts: Array32, in_time: Callable[[], bool]) -> Search:

@@ -74,7 +74,7 @@ class TrackingPilot:
     def wrench(self, situation: Situation) -> Array:
         target = situation.target
         self._goal[:3] = target.position_ned_m
-        cruise_mps = min(target.cruise_speed_mps, self._safe_speed_mps(situation.blind_s))
+        cruise_mps = min(target.cruise_speed_mps, self.safe_speed_mps(situation.blind_s))
         self._goal[3:] = self._heading(situation), cruise_mps, target.arrival_speed_mps
         return _wrench(
             situation.dynamics.general_body(),
@@ -84,7 +84,7 @@ class TrackingPilot:
             situation.walls,
         )
 
-    def _safe_speed_mps(self, blind_s: float) -> float:
+    def safe_speed_mps(self, blind_s: float) -> float:
         """A hull that turns broadside faster than navigation can tell must go more slowly."""
         fastest_per_s = _GROWTH_WHILE_BLIND / (blind_s + self._delay_s)
         return float(self._speeds_mps[max(bisect(self._growth_per_s, fastest_per_s) - 1, 0)])

@@ -159,19 +159,21 @@ def judge(vehicle: Vehicle, failure: Failure) -> Verdict:
     # The controller keeps whatever heading it arrived with, so the worst bearing counts.
     most_mps = float(stemmed_currents_mps(dynamics, allocator.axes).min()) if allocator else 0.0
     if most_mps < _REHEARSED_MPS[-1]:  # where the controller stalls, the search takes over
-        most_mps = max(most_mps, _rehearsed_current_mps(dynamics, goals_m, axes))
+        most_mps = max(most_mps, _rehearsed_current_mps(dynamics, goals_m))
+    if allocator is None and most_mps == _REHEARSED_MPS[-1]:  # it turns to the best bearing
+        most_mps = max(most_mps, 0.8 * float(stemmed_currents_mps(dynamics, axes).max()))
     return Verdict(failure, lost, allocator is None, most_mps > 0, round(most_mps, 2))
 
 
-def _rehearsed_current_mps(dynamics: Dynamics, goals_m: Array, axes: tuple[int, ...]) -> float:
+def _rehearsed_current_mps(dynamics: Dynamics, goals_m: Array) -> float:
     """The strongest that the search is seen to cope with; 0 if none."""
 
     def copes(current_mps: float) -> bool:
         return all(arrives_and_holds(dynamics, goal_m, current_mps) for goal_m in goals_m)
 
     least_mps, *between_mps, most_mps = _REHEARSED_MPS
-    if copes(most_mps):  # the search turns to the best bearing
-        return max(most_mps, 0.8 * float(stemmed_currents_mps(dynamics, axes).max()))
+    if copes(most_mps):
+        return most_mps
     if not copes(least_mps):
         return 0.0
     return _REHEARSED_MPS[bisect(between_mps, False, key=lambda each: not copes(each))]
