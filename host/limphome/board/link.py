@@ -39,6 +39,13 @@ _BOARD_REASONS = {
     messages.REASON_EXCEPTION: "The firmware met an error and went neutral. Flash it again.",
     messages.REASON_STALL: "The firmware's loop stalled, so it went neutral. Flash it again.",
 }
+_LINK_REASONS = {
+    _LOST,
+    _NOT_ACCEPTED,
+    _RESTARTED,
+    _BOARD_REASONS[messages.REASON_WATCHDOG],
+    _BOARD_REASONS[messages.REASON_TIMEOUT],
+}
 
 
 class BoardMismatchError(LimphomeError):
@@ -101,15 +108,17 @@ class BoardLink:
             self._offer = None
             if self._armed:
                 self._stand_down(_LOST)
+        reason = "" if self._armed else self._why_not_armed()
         return BoardStatus(
             self._identified,
             self._armed,
-            "" if self._armed else self._why_not_armed(),
+            reason,
             self._killed,
             self._applied,
             fresh,
             self._telemetry(now_ms),
             self._arming,
+            not self._identified or reason in _LINK_REASONS,
         )
 
     def send(self, commands: Iterable[float], host_time_s: float) -> None:

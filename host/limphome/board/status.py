@@ -19,3 +19,4 @@ class BoardStatus(NamedTuple):
     fresh: bool  # whether a reply came since the last poll
     telemetry: tuple[EscTelemetry | None, ...]  # None for an ESC that is silent
     arming: bool = False  # whether a request to arm is still under way
+    link_failed: bool = False  # whether it is unarmed through the link or a restart, and no worse

@@ -9,7 +9,6 @@ from typing import Protocol
 
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
-from limphome.daemon.rearming import is_link_reason
 from limphome.daemon.timing import Punctuality
 from limphome.events import Event
 from limphome.health.navigation import NavSample
@@ -80,9 +79,7 @@ class Daemon:
         else:
             self.link.send(decision.commands.tolist(), host_time_s)
         if board.armed != was_armed:
-            self.link_faults += not board.armed and (
-                not board.connected or is_link_reason(board.reason)
-            )
+            self.link_faults += board.link_failed
             text = "Armed." if board.armed else f"Disarmed: {board.reason}"
             decision.events.insert(0, Event(host_time_s, "board", text))
         if timing := timer() if timer else None:

@@ -34,7 +34,7 @@ class Rearming:
             self._armed_s = self._troubled_s = time_s
         if board.armed or self._armed_s is None:
             return False
-        is_link_fault = not board.connected or board.arming or is_link_reason(board.reason)
+        is_link_fault = board.link_failed or board.arming
         if board.killed or not is_link_fault or time_s - self._armed_s > self._within_s:
             self.forbid()
             return False
@@ -44,9 +44,3 @@ class Rearming:
             return False
         self.left, self._troubled_s = self.left - 1, time_s
         return True
-
-
-def is_link_reason(reason: str) -> bool:
-    """A reason that is not listed here is never taken for one."""
-    causes = "link to the board was lost", "no fresh setpoint", "board restarted", "did not arm"
-    return any(cause in reason for cause in causes)

@@ -53,7 +53,14 @@ class ServoLink:
         elif servos is None or rate_hz < LEAST_SERVO_RATE_HZ:
             reason = f"Servo outputs come at {rate_hz:g} Hz, too seldom to judge by."
         return BoardStatus(
-            connected, not reason, reason, False, applied, bool(servos), self._silent
+            connected,
+            not reason,
+            reason,
+            False,
+            applied,
+            bool(servos),
+            self._silent,
+            link_failed=not connected,
         )
 
     def send(self, commands: Iterable[float], host_time_s: float) -> None:
