@@ -170,6 +170,7 @@ def _solver(unknowns, start, terms, gaps, name, compiled, tolerance, warm):
     inputs = [unknowns, start, of_cost, of_gaps]
     names = ["x", "p", "lam_f", "lam_g"]
     options = {"print_time": False, "show_eval_warnings": False, "calc_lam_p": False}
+    # -O3 with -ffast-math takes three times as long to build, and ran no faster.
     jit = {"jit": True, "compiler": "shell", "jit_options": {"flags": ["-O1", "-march=native"]}}
     own = {"print_level": 0, "tol": tolerance, "max_iter": MOST_ITERATIONS}
     if name == "ipopt":
