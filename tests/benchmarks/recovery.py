@@ -55,19 +55,26 @@ def dead(options):
         row(name, result.rate(), sum(each.blamed_wrongly for each in result.outcomes["limphome"]))
 
 
+def called_survivable(options, scenarios):
+    """What `check` says of each run's failure, in that run's current."""
+    failures = list({failure_of(each) for each in scenarios})
+    with ProcessPoolExecutor(options.workers) as pool:
+        judged = pool.map(partial(verdicts.judge, scenarios[0].vehicle), failures)
+        said = dict(zip(failures, judged, strict=True))
+    return [said[failure_of(s)].survives(hypot(*s.file.world.current_mps)) for s in scenarios]
+
+
 def baselines(options):
     header("Vehicle", "Left", "Runs", *(f"{method} fails" for method in METHODS))
     for name in options.vehicles:
         result = flown(options, name, options.faults, options.runs or 100, baselines=True)
-        for wanted, label in ((True, "underactuated"), (False, "fully actuated")):
-            runs = [
-                at for at, each in enumerate(result.scenarios) if is_underactuated(each) == wanted
-            ]
-            fails = (
-                sum(not each[run].success for run in runs) for each in result.outcomes.values()
-            )
-            if runs:
-                row(name, label, len(runs), *fails)
+        groups = defaultdict(list)
+        for run, is_survivable in enumerate(called_survivable(options, result.scenarios)):
+            left = "underactuated" if is_underactuated(result.scenarios[run]) else "fully actuated"
+            groups[left if is_survivable else f"{left}, called not survivable"].append(run)
+        for label, runs in sorted(groups.items()):
+            fails = (sum(not each[at].success for at in runs) for each in result.outcomes.values())
+            row(name, label, len(runs), *fails)
 
 
 def mixed(options):
@@ -77,11 +84,7 @@ def mixed(options):
         results = [flown(options, name, kind, options.runs or 50) for kind in ("other", "double")]
         scenarios = [each for result in results for each in result.scenarios]
         outcomes = [each.success for result in results for each in result.outcomes["limphome"]]
-        failures = list({failure_of(each) for each in scenarios})
-        with ProcessPoolExecutor(options.workers) as pool:
-            judged = pool.map(partial(verdicts.judge, scenarios[0].vehicle), failures)
-            said = dict(zip(failures, judged, strict=True))
-        called = [said[failure_of(s)].survives(hypot(*s.file.world.current_mps)) for s in scenarios]
+        called = called_survivable(options, scenarios)
         count = Counter(zip(called, outcomes, strict=True))
         row(
             name,
@@ -151,7 +154,9 @@ def pulsed_speed_mps(dynamics):
         return turn_rad, np.linalg.norm(states[-1, :2] - states[-3, :2]) / (ahead_s + astern_s)
 
     def straight(ahead_s, astern_s):
-        astern_n = brentq(lambda n: last_period(ahead_s, astern_s, n)[0], 0, -45)
+        astern_n = brentq(
+            lambda n: last_period(ahead_s, astern_s, n)[0], 0, dynamics.force_low_n[screw]
+        )
         return last_period(ahead_s, astern_s, astern_n)[1]
 
     return max(straight(s, s * times) for s in (1, 2, 3, 4) for times in (2, 3, 4))
