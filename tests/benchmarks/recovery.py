@@ -159,7 +159,7 @@ def pulsed_speed_mps(dynamics):
         )
         return last_period(ahead_s, astern_s, astern_n)[1]
 
-    return max(straight(s, s * times) for s in (1, 2, 3, 4) for times in (2, 3, 4))
+    return max(straight(s, s * times) for s in (1, 2, 3) for times in (2, 3, 4))
 
 
 def otter(options):
