@@ -8,6 +8,9 @@ from limphome.autopilot.supervisor import Autopilot
 from limphome.board.status import BoardStatus
 from limphome.health.navigation import NavSample
 from limphome.model.state import euler_from_quaternion, make_state
+from limphome_hil.campaign.draws import Conditions
+from limphome_hil.campaign.trial import run_trial
+from limphome_hil.scenario import load_scenario
 from vehicles import changed_vehicle, random_vehicle
 
 DEAD_PORT = [{"at_s": 3, "thruster": "surge-port", "kind": "dead"}]
@@ -316,3 +319,9 @@ def test_a_crippled_free_flyer_keeps_a_speed_limit_however_slow_that_makes_it():
     )
     assert said(flown, "Underactuated")
     assert 0.02 < speeds_mps(flown).max() < 0.055
+
+
+def test_a_free_flyer_that_the_controller_lets_drift_off_is_handed_to_the_search():
+    # Two valves die together, and one is taken for weak, so the controller still counts on it.
+    base = load_scenario("atmos-recovery")
+    assert run_trial(base, Conditions("double", duration_s=80), 15, "limphome").success

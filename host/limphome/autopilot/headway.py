@@ -38,4 +38,5 @@ class Headway:
         fair_mps = min(distance_m / trip_s, target.cruise_speed_mps, safe_mps)
         made_mps = (self._from_m - distance_m) / self._watched_s
         self._watched_s, self._from_m = 0.0, distance_m
-        return made_mps < _LEAST_SHARE * fair_mps
+        # A free-flyer brakes for half of its way, so only losing ground counts against it.
+        return made_mps < _LEAST_SHARE * fair_mps * dynamics.in_fluid

@@ -76,7 +76,7 @@ class Helm:
             self._headway = Headway(situation)
             if self.has_stalled:
                 self.has_stalled, self._searching = False, None
-        if self._searching is None and situation.dynamics.in_fluid:
+        if self._searching is None:
             safe_mps = tracking.safe_speed_mps(situation.blind_s)
             if self._headway.is_poor(situation, safe_mps):
                 self.has_stalled = True
