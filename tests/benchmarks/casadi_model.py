@@ -5,8 +5,10 @@ each stage, a Gauss-Newton Hessian, bounds on speed that keep iterates where the
 stable, and a loose tolerance.
 """
 
+import multiprocessing
+import signal
 import time
-from contextlib import chdir
+from contextlib import chdir, suppress
 from functools import cache
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -20,7 +22,7 @@ from limphome.planning import goal_cost as costs
 from limphome.planning.rollouts import HIGH_N, LOW_N, usable_thrusters
 
 STEPS_A_STAGE = 6
-MOST_ITERATIONS = 40
+MOST_ITERATIONS, PATIENCE_S = 40, 4
 DAMPING = 0.1  # Levenberg's; without it the iterates of an unstable hull wander
 
 
@@ -29,6 +31,29 @@ class Solution(NamedTuple):
     force_n: np.ndarray  # a forces table
     cost: float
     solved_in_s: float
+
+
+def each_in_time(work, jobs):
+    """fatrop can loop for ever on a NaN. So jobs run in a child, and one that hangs gives None."""
+
+    def serve(jobs, line):
+        for job in jobs:
+            signal.alarm(PATIENCE_S)
+            line.send(work(job))
+
+    results, context = [], multiprocessing.get_context("fork")
+    while len(results) < len(jobs):
+        heard, line = context.Pipe(duplex=False)
+        child = context.Process(target=serve, args=(jobs[len(results) :], line))
+        child.start()
+        line.close()
+        with suppress(EOFError):
+            while True:
+                results.append(heard.recv())
+        child.join()
+        assert child.exitcode in (0, -signal.SIGALRM)
+        results += [None] * bool(child.exitcode)
+    return results
 
 
 def residuals(cost, weights, x, shares):
@@ -171,7 +196,8 @@ def _solver(unknowns, start, terms, gaps, name, compiled, tolerance, warm):
     names = ["x", "p", "lam_f", "lam_g"]
     options = {"print_time": False, "show_eval_warnings": False, "calc_lam_p": False}
     # -O3 with -ffast-math takes three times as long to build, and ran no faster.
-    jit = {"jit": True, "compiler": "shell", "jit_options": {"flags": ["-O1", "-march=native"]}}
+    building = {"flags": ["-O1", "-march=native"], "cleanup": False}  # the folder goes anyway
+    jit = {"jit": True, "compiler": "shell", "jit_options": building, "jit_cleanup": False}
     own = {"print_level": 0, "tol": tolerance, "max_iter": MOST_ITERATIONS}
     if name == "ipopt":
         own |= {"sb": "yes", "mu_strategy": "adaptive", "dual_inf_tol": 10.0}
@@ -187,5 +213,4 @@ def _solver(unknowns, start, terms, gaps, name, compiled, tolerance, warm):
         options |= {"structure_detection": "auto", "equality": [True] * gaps.numel()}
     problem = {"x": unknowns, "p": start, "f": total, "g": gaps}
     with TemporaryDirectory() as folder, chdir(folder):
-        jit = jit | {"jit_cleanup": False} if compiled else {}
-        return ca.nlpsol("peer", name, problem, options | jit | {name: own})
+        return ca.nlpsol("peer", name, problem, options | (jit if compiled else {}) | {name: own})

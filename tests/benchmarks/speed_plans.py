@@ -9,7 +9,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
-from casadi_model import Shooting
+from casadi_model import PATIENCE_S, Shooting, each_in_time
 from timing import best_of, header, row
 
 import limphome
@@ -83,7 +83,8 @@ def cold(vehicle, horizon_s, random):
 
     def tried(*keys):
         peer = Shooting(allowed, problem, *keys)
-        return [theirs(peer, goal_m) for goal_m in goals_m]
+        trials = each_in_time(lambda goal_m: theirs(peer, goal_m), goals_m)
+        return [each or (PATIENCE_S, math.inf, False) for each in trials]
 
     results, tolerances = [list(map(ours, goals_m))], {}
     for solver, compiled in PEERS.values():
@@ -117,7 +118,10 @@ def warm(vehicle, random):
     problem = pilot.problem(replace(situations[0], state=make_state()))
     for keys in PEERS.values():
         peer = Shooting(dynamics, problem, *keys, warm=True)
-        found = [peer.solve(each.state, each.force_n, random, warm=True) for each in situations]
+        found = each_in_time(
+            lambda now, peer=peer: peer.solve(now.state, now.force_n, random, warm=True), situations
+        )
+        found = [each for each in found if each]  # a hang is not held against it
         results.append(([each.solved_in_s for each in found], [each.cost for each in found]))
     # The mean, since one of our re-plans in five also tries fresh starts.
     return [(np.mean(times_s[1:]), f"cost {np.mean(costs[1:]):.3g}") for times_s, costs in results]
