@@ -112,6 +112,7 @@ def test_when_home_is_out_of_reach_a_submersible_says_so_and_surfaces():
         world={"current_mps": [-1.0, 0, 0]},
     )
     assert len(said(flown, "out of reach")) == 1
+    assert flown.truth.states[:, 2].min() > -0.3  # the search keeps to the water
     assert 0 < flown.truth.states[-1, 2] < 0.3
     assert np.abs(flown.truth.force_n[-20:, :3]).max() < 0.1
     assert not flown.arrived

@@ -72,7 +72,7 @@ def test_the_mcap_library_checks_it_and_seeks_in_it(whole):
         summary = reader.get_summary()
         assert summary.statistics.chunk_count == len(summary.chunk_indexes) > 3
         assert summary.statistics.message_count == len(list(reader.iter_messages()))
-        schema, _, message = next(reader.iter_messages(topics.POSE, start_time=20 * 10**9))
+        schema, _, message = next(reader.iter_messages(topics.POSE, starting_at=20 * 10**9))
     assert (schema.name, schema.encoding) == ("foxglove.PoseInFrame", "jsonschema")
     told = json.loads(message.data)
     assert told["timestamp"] == {"sec": 20, "nsec": 0}

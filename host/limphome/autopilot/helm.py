@@ -1,6 +1,7 @@
 """Chooses who steers: the ordinary controller, a search, or a saved controller."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -62,9 +63,10 @@ class Helm:
         """Each thruster's force. The controller offsets the push that a probe should give."""
         assert self.tracking is not None
         self._watch_headway(situation, self.tracking)
-        force_n = self._searching.steer(situation, in_time) if self._searching else None
-        if force_n is not None and np.isfinite(force_n).all():
-            return force_n
+        if self._searching:
+            force_n = self._searching.steer(_under_the_surface(situation), in_time)
+            if force_n is not None and np.isfinite(force_n).all():
+                return force_n
         wrench = self.tracking.wrench(situation)
         if probe_wrench is not None:
             wrench -= probe_wrench
@@ -81,3 +83,12 @@ class Helm:
             if self._headway.is_poor(situation, safe_mps):
                 self.has_stalled = True
                 self._searching = search_pilot(self._searches_by, situation.dynamics, self._random)
+
+
+def _under_the_surface(situation: Situation) -> Situation:
+    """The model's water has no top, so a search would gladly plan a way through the air."""
+    if situation.dynamics.planar or not situation.dynamics.in_fluid:
+        return situation
+    surface_m = min(situation.target.position_ned_m[2], 0.0)  # a higher goal means a deep origin
+    surface = [(0.0, 0.0, 1.0, situation.state[2] - surface_m)]
+    return replace(situation, walls=np.concatenate((situation.walls, surface)))

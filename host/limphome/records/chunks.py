@@ -32,7 +32,7 @@ def _packed(*parts: records.McapRecord) -> bytes:
     builder = RecordBuilder()
     for part in parts:
         part.write(builder)
-    return bytes(builder.end())  # type: ignore[no-untyped-call]
+    return bytes(builder.end())
 
 
 class ChunkWriter:
