@@ -15,6 +15,8 @@ from limphome.planning.pilot import Pilot, Situation
 from limphome.planning.rollouts import usable_thrusters
 from limphome.planning.tracking import TrackingPilot
 
+_ROOM_OVER_GOAL_M = 0.5  # a boundary at the goal itself would hamper the search
+
 
 class Helm:
     """It always has an answer: when a search has none, plain allocation gives one."""
@@ -89,6 +91,6 @@ def _under_the_surface(situation: Situation) -> Situation:
     """The model's water has no top, so a search would gladly plan a way through the air."""
     if situation.dynamics.planar or not situation.dynamics.in_fluid:
         return situation
-    surface_m = min(situation.target.position_ned_m[2], 0.0)  # a higher goal means a deep origin
+    surface_m = min(situation.target.position_ned_m[2] - _ROOM_OVER_GOAL_M, 0.0)
     surface = [(0.0, 0.0, 1.0, situation.state[2] - surface_m)]
     return replace(situation, walls=np.concatenate((situation.walls, surface)))
