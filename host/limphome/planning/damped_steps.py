@@ -1,4 +1,7 @@
-"""Levenberg-Marquardt steps inside the box from -1 to 1, with a different damping in each lane."""
+"""Levenberg-Marquardt steps inside the box from -1 to 1: LANES trials, from timid to bold.
+
+A few dampings are solved for. The other trials lie on the straight lines between their steps.
+"""
 
 import math
 
@@ -6,10 +9,11 @@ import numpy as np
 
 from limphome.arrays import Array32, Indices
 from limphome.compiled import compiled, inlined
-from limphome.lanes import LANES, any_lane, below, load, spread, store
+from limphome.lanes import LANES, load, spread, store
 
-_DAMPINGS = np.geomspace(3e-7, 10.0, LANES).astype(np.float32)  # times the curvature
-_BOUND_STIFFNESS = 1e3  # likewise
+_DAMPINGS = np.array([1.0, 3e-2, 1e-3, 1e-5], np.float32)  # times the curvature
+_SHARES = np.array([0.1, 0.25, 0.5, 1.0], np.float32)  # of the way from the step before
+_BOUND_STIFFNESS = 1e3  # times the curvature
 _BOUND_ROUNDS = 4
 
 
@@ -28,8 +32,10 @@ def damped_steps(
     touched = np.empty(len(residuals), np.int64)
     products = np.zeros((width, width), np.float32)
     per_nudge = np.empty(size + 1, np.float32)
-    factor = np.empty((_row_start(size // 4 * 4 + 4), LANES), np.float32)
-    work = np.empty((4, size, LANES), np.float32)
+    normal = np.zeros((width, width), np.float32)
+    factor = np.empty((width, width), np.float32)
+    work = np.empty((4, size), np.float32)
+    steps = np.zeros((len(_DAMPINGS) + 1, size), np.float32)
     trials = np.empty((starts * LANES, size), np.float32)
     for start in range(starts):
         first = start * size
@@ -49,13 +55,15 @@ def damped_steps(
             per_nudge[at] = 1.0 / (neighbours[first + at, at] - points[start, at])
         for row in range(size + 1):
             for at in range(min(row + 1, size)):
-                products[row, at] *= per_nudge[row] * per_nudge[at]
-        _solve_in_box(products, points[start], factor, work)
+                normal[at, row] = products[row, at] * (per_nudge[row] * per_nudge[at])
+        point = points[start]
+        _solve_in_box(normal, point, factor, work, steps)
         for lane in range(LANES):
+            which, share = lane // len(_SHARES), _SHARES[lane % len(_SHARES)]
+            timid, bold, trial = steps[which], steps[which + 1], trials[start * LANES + lane]
             for at in range(size):
-                moved = points[start, at] + work[0, at, lane]
-                inside = min(max(moved, -1.0), 1.0) if abs(moved) < 1e9 else points[start, at]
-                trials[start * LANES + lane, at] = inside
+                moved = point[at] + timid[at] + share * (bold[at] - timid[at])
+                trial[at] = min(max(moved, -1.0), 1.0) if abs(moved) < 1e9 else point[at]
     return trials
 
 
@@ -85,77 +93,72 @@ def _lower_products(
 
 
 @inlined
-def _solve_in_box(normal: Array32, point: Array32, factor: Array32, work: Array32) -> None:
-    """Leaves a step for each damping in work[0]. `normal` holds JᵀJ, and Jᵀr in the row after it.
+def _solve_in_box(
+    normal: Array32, point: Array32, factor: Array32, work: Array32, steps: Array32
+) -> None:
+    """Fills steps[1:], a row for each damping. `normal` holds JᵀJ, and Jᵀr in the column after it.
 
     A parameter that leaves the box is tied to its bound by a stiff spring, and the system is
     solved again. One that pulls back inside is let go: a primal-dual active-set method.
     """
-    size, step, diagonal, springs = len(point), work[0], work[1], work[2]
-    mean = 1e-20
+    size, gradient, sides, added, pivots = len(point), work[0], work[1], work[2], work[3]
+    mean = np.float32(1e-20)
     for at in range(size):
-        mean += normal[at, at] / size
-        store(step, at, -normal[size, at] if abs(point[at]) == 1.0 else 0.0)
-        store(springs, at, 2.0)
-    for _ in range(_BOUND_ROUNDS):
-        changes = spread(0.0)
-        for at in range(size):
-            side = below(1.0 - point[at], load(step, at)) - below(load(step, at), -1.0 - point[at])
-            changes += abs(side - load(springs, at))
-            store(springs, at, side)
-        if not any_lane(changes):
-            return
-        for at in range(size):
-            curvature, side = normal[at, at] + 0.03 * mean, load(springs, at)
-            stiffness = abs(side) * (_BOUND_STIFFNESS * curvature)
-            store(diagonal, at, normal[at, at] + curvature * load(_DAMPINGS, 0) + stiffness)
-            store(step, at, stiffness * (side - point[at]) - normal[size, at])
-        _cholesky_solve(normal, diagonal, factor, work[3], step)
-
-
-@inlined
-def _row_start(row: int) -> int:
-    """The factor is packed in panels of four rows, column by column, so a row's stride is 4."""
-    panel = row >> 2
-    return 8 * panel * (panel + 1) + (row & 3)
+        mean += normal[at, at] / np.float32(size)
+        gradient[at] = normal[at, size]
+        sides[at] = point[at] if abs(point[at]) == 1.0 and gradient[at] * point[at] < 0.0 else 0.0
+    for which in range(len(_DAMPINGS)):
+        step = steps[which + 1]
+        for _ in range(_BOUND_ROUNDS):
+            for at in range(size):
+                curvature = normal[at, at] + 0.03 * mean
+                stiffness = abs(sides[at]) * (_BOUND_STIFFNESS * curvature)
+                added[at] = curvature * _DAMPINGS[which] + stiffness
+                normal[at, size] = stiffness * (sides[at] - point[at]) - gradient[at]
+            _cholesky_solve(normal, added, factor, pivots, step)
+            changes = 0
+            for at in range(size):
+                side = int(step[at] > 1.0 - point[at]) - int(step[at] < -1.0 - point[at])
+                changes += side != sides[at]
+                sides[at] = side
+            if not changes:
+                break
 
 
 @inlined
 def _cholesky_solve(
-    matrix: Array32, diagonal: Array32, factor: Array32, inverse_pivots: Array32, x: Array32
+    matrix: Array32, added: Array32, factor: Array32, inverse_pivots: Array32, x: Array32
 ) -> None:
-    """Solves in place, with each lane's own diagonal. `x` is factored too, as one more row."""
-    size = len(x)
-    for i in range(0, size + 1, 4):
-        for j in range(min(i + 4, size)):
-            here = _row_start(i) + 4 * j
-            for offset in range(4):
-                store(factor, here + offset, matrix[i + offset, j])
-            if j >= i:
-                store(factor, here + j - i, load(diagonal, j))
-            if i + 4 > size:
-                store(factor, here + size - i, load(x, j))
-            a, b = load(factor, here), load(factor, here + 1)
-            c, d = load(factor, here + 2), load(factor, here + 3)
-            to_row_j = _row_start(j) - _row_start(i)
-            for at in range(_row_start(i), here, 4):
-                other = load(factor, at + to_row_j)
-                a -= load(factor, at) * other
-                b -= load(factor, at + 1) * other
-                c -= load(factor, at + 2) * other
-                d -= load(factor, at + 3) * other
-            if j >= i:
-                pivot = max((a, b, c, d)[j - i], 1e-7 * load(diagonal, j))
-                store(inverse_pivots, j, 1.0 / math.sqrt(pivot))
-            inverse = load(inverse_pivots, j)
-            store(factor, here, a * inverse)
-            store(factor, here + 1, b * inverse)
-            store(factor, here + 2, c * inverse)
-            store(factor, here + 3, d * inverse)
-    for i in range(size):
-        store(x, i, load(factor, _row_start(size) + 4 * i))
-    for i in range(size - 1, -1, -1):
-        value = load(x, i) * load(inverse_pivots, i)
-        store(x, i, value)
-        for k in range(i):
-            store(x, k, load(x, k) - load(factor, _row_start(i) + 4 * k) * value)
+    """Solves an upper triangle, with `added` on its diagonal, for the column after it."""
+    size, blocks = len(x), matrix.shape[1] // LANES
+    for i in range(0, size, 4):
+        for block in range(i // LANES, blocks):
+            here = i * blocks + block
+            a, b = load(matrix, here), load(matrix, here + blocks)
+            c, d = load(matrix, here + 2 * blocks), load(matrix, here + 3 * blocks)
+            for k in range(i):
+                values = load(factor, k * blocks + block)
+                a -= factor[k, i] * values
+                b -= factor[k, i + 1] * values
+                c -= factor[k, i + 2] * values
+                d -= factor[k, i + 3] * values
+            for offset, left in enumerate((a, b, c, d)):
+                store(factor, here + offset * blocks, left)
+        for row in range(i, min(i + 4, size)):
+            pivot = factor[row, row] + added[row]
+            for k in range(i, row):
+                pivot -= factor[k, row] * factor[k, row]
+            least = np.float32(1e-7) * (matrix[row, row] + added[row])
+            inverse_pivots[row] = inverse = np.float32(1.0) / math.sqrt(max(pivot, least))
+            for block in range(i // LANES, blocks):
+                left = load(factor, row * blocks + block)
+                for k in range(i, row):
+                    left -= factor[k, row] * load(factor, k * blocks + block)
+                store(factor, row * blocks + block, left * inverse)
+    for row in range(size):
+        x[row] = factor[row, size]
+    for row in range(size - 1, -1, -1):
+        known, weights, total = x[row + 1 :], factor[row, row + 1 :], x[row]
+        for at in range(len(known)):
+            total -= weights[at] * known[at]
+        x[row] = total * inverse_pivots[row]

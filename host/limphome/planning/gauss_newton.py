@@ -1,7 +1,7 @@
 """Multi-start Gauss-Newton in a box, laid out to fill the lanes.
 
 Rounds alternate. One flies each start's neighbours, for a finite-difference Jacobian. The next
-flies a Levenberg-Marquardt step for each of LANES dampings, so no damping is ever tuned.
+flies LANES Levenberg-Marquardt steps, from timid to bold, so no damping is ever tuned.
 """
 
 import math
