@@ -22,7 +22,7 @@ from limphome.planning.receding import RecedingPilot
 from vehicles import random_vehicle
 
 PEERS = {"IPOPT": ("ipopt", False), "fatrop": ("fatrop", False), "fatrop, in C": ("fatrop", True)}
-GOALS, REPLANS, TOLERANCES = 5, 15, (0.1, 0.01)
+GOALS, REPLANS, TOLERANCES = 5, 15, (1.0, 0.1, 0.01)
 
 
 def vehicles(seed):

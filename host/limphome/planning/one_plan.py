@@ -20,7 +20,7 @@ from limphome.planning.controller import Controller
 from limphome.planning.forms import KNOTS, POLICIES, PolicyForm, PolicyName, form_for_trip
 from limphome.planning.gauss_newton import GaussNewton
 from limphome.planning.optimizers import OPTIMIZERS, OptimizerName, make_optimizer
-from limphome.planning.rollouts import Problem, make_flight, usable_thrusters
+from limphome.planning.rollouts import HIGH_N, LOW_N, Flight, Problem, make_flight, usable_thrusters
 from limphome.planning.search import Search
 
 REACHED_WITHIN_M = 0.2
@@ -32,8 +32,11 @@ _SAMPLES = 2 * (KNOTS - 1)
 _MAX_STEPS = 20_000
 _GOOD_COST = 1.0  # at most 3 cm and 1 cm/s off, on the model
 _ATTEMPTS = 12
-_FIRST_PARAMETERS = 56
+_FIRST_PARAMETERS = 31  # with the start itself, two blocks of lanes
+_THRUST_IN_HAND = 2.0
 _ITERATIONS = 25
+_HASTE = 1.3  # the first guess's speed, over the mean that the trip needs
+_AXIS_WEIGHTS = np.array([1, 1, 1, 0.01, 0.01, 100])  # buoyancy rights a tilt, but not a turn
 _LONGEST_FEEDBACK_STEP_S = 0.5
 # Budgets of the optimizers that use no gradient.
 _SAMPLING_ATTEMPTS = 3
@@ -142,7 +145,7 @@ def _attempts(trip: _Trip, random: np.random.Generator) -> Iterator[_Attempt]:
         doublings = (attempt // 2 if by_gradient else attempt) % 3
         allowed = throttled(trip.dynamics, min(1.0, share * 2.0**doublings))
         # With many thrusters, few knots are mostly enough.
-        knots = KNOTS if attempt else min(max(_FIRST_PARAMETERS // max(usable, 1), 4), KNOTS)
+        knots = KNOTS if attempt else min(max(_FIRST_PARAMETERS // max(usable, 1), 3), KNOTS)
         knot_s = np.arange(knots) / (knots - 1) * horizon_s
         kind = trip.policy if has_thrust else "spline"
         form = form_for_trip(kind, allowed, goal_m, horizon_s, knot_s)
@@ -152,9 +155,12 @@ def _attempts(trip: _Trip, random: np.random.Generator) -> Iterator[_Attempt]:
         problem = rest_at_goal_problem(allowed, goal_m, horizon_s, step_s, form)
         idle = form.idle(problem.flight)
         if by_gradient:
-            # First one start, only just off idle, where a hull's symmetry hides every slope.
-            size = (0.3 if attempt else 0.12) / form.gain**2
-            starts = idle + random.normal(0.0, size, (1 + 2 * attempt, len(idle)))
+            # Even the first start is nudged at random, since a hull's symmetry hides every slope.
+            size = 0.3 if attempt else 0.01 if kind == "spline" else 0.12
+            starts = idle + random.normal(0.0, size / form.gain**2, (1 + attempt, len(idle)))
+            if kind == "spline" and has_thrust and not attempt:
+                cruising = _cruising_levels(allowed, problem.flight, _HASTE * goal_m / horizon_s)
+                starts.reshape(knots, usable)[:-1] += cruising
             search = _refine(problem, starts.astype(np.float32))
         else:
             search = _sample(trip.optimizer, problem, form, idle, random)
@@ -169,8 +175,21 @@ def _attempts(trip: _Trip, random: np.random.Generator) -> Iterator[_Attempt]:
                 yield _Attempt(allowed, form, problem, search)
 
 
+def _cruising_levels(dynamics: Dynamics, flight: Flight, velocity_mps: Array) -> Array:
+    """What to add to idle for thrust that about cancels drag and weight, heading north."""
+    table = flight.thrusters.table
+    wrench = dynamics.linear_drag[:, :3] @ velocity_mps
+    wrench += dynamics.quadratic_drag[:, :3] @ (velocity_mps * abs(velocity_mps))
+    wrench[2] -= dynamics.net_weight_n
+    per_level = table[:, :6].T * (0.5 * (table[:, HIGH_N] - table[:, LOW_N]))
+    weighted = per_level.T * (_AXIS_WEIGHTS / dynamics.mass.diagonal())
+    normal = weighted @ per_level
+    normal.flat[:: len(table) + 1] += 1e-3 * np.vdot(weighted.T[:3], per_level[:3]) + 1e-30
+    return np.linalg.solve(normal, weighted @ wrench)
+
+
 def _refine(problem: Problem, starts: Array32) -> Search:
-    search = Search(GaussNewton(starts, tolerance=0.01, nudge=1e-3), problem.score)
+    search = Search(GaussNewton(starts, tolerance=0.05, nudge=5e-4), problem.score)
     budget = _ITERATIONS * starts.size + _ITERATIONS * 17 * len(starts)
     search.run(budget, lambda: search.best_cost > _GOOD_COST)
     return search
@@ -199,11 +218,11 @@ def share_of_thrust(dynamics: Dynamics, goal_m: Array, horizon_s: float) -> floa
     """
     lift_n = scales.gross_wrench(dynamics)[:, 2].max()
     to_hover = 3 * abs(dynamics.net_weight_n) / lift_n if lift_n else 0.0
-    needed = (2 * scales.travel_time_s(dynamics, goal_m) / horizon_s) ** 2
+    needed = min((2 * scales.travel_time_s(dynamics, goal_m) / horizon_s) ** 2, 1.0)
     for _ in range(2):  # time goes with the root of thrust, but for linear drag
         taken_s = scales.travel_time_s(dynamics, goal_m, share_of_thrust=min(needed, 1.0))
-        needed = min(needed, 1.0) * max(2 * taken_s / horizon_s, 1.0)
-    return min(1.0, max(needed, to_hover, 1e-6))
+        needed *= max(2 * taken_s / horizon_s, 1.0)
+    return min(1.0, _THRUST_IN_HAND * max(needed, to_hover, 1e-6))
 
 
 def throttled(dynamics: Dynamics, share: float) -> Dynamics:
