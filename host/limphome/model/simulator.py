@@ -85,14 +85,22 @@ def lag_remaining_mean(lag_s: float, time_s: float) -> float:
 
 
 @inlined
-def _thrust_wrench(machine: Machine, force_n: Array, demand_n: Array, time_s: float) -> Six:
+def _fill_lags(lag_s: Array, from_s: float, step_s: float, remaining: Array) -> None:
+    """`lag_remaining` for each stage of a step, and each thruster."""
+    for at in range(len(lag_s)):
+        is_alike = at > 0 and lag_s[at] == lag_s[at - 1]
+        for stage in range(7):
+            time_s = from_s + _STAGE_TIMES[stage] * step_s
+            remaining[stage, at] = (
+                remaining[stage, at - 1] if is_alike else lag_remaining(lag_s[at], time_s)
+            )
+
+
+@inlined
+def _thrust_wrench(machine: Machine, force_n: Array, demand_n: Array, remaining: Array) -> Six:
     wrench = six_at(machine.body.values, BIAS_WRENCH)
-    lag_s = left = 0.0
     for at in range(len(force_n)):
-        if machine.lag_s[at] != lag_s:  # thrusters are mostly alike, and exponentials are dear
-            lag_s = machine.lag_s[at]
-            left = lag_remaining(lag_s, time_s)
-        now_n = demand_n[at] + (force_n[at] - demand_n[at]) * left
+        now_n = demand_n[at] + (force_n[at] - demand_n[at]) * remaining[at]
         wrench = add6(wrench, now_n, six_at(machine.wrenches_per_n[at], 0))
     return wrench
 
@@ -114,15 +122,23 @@ def _advance(
     slopes, trial = np.empty(7 * STATE_SIZE), np.empty(STATE_SIZE)
     state, last_slope = states[0].copy(), slopes[6 * STATE_SIZE :]
     wanted_s = opening_s = _LONGEST_STEP_S
+    # Exponentials are dear, and a table's even rows mostly repeat the same step.
+    remaining, filled_from_s, filled_for_s = np.empty((7, len(force_n))), -1.0, 0.0
+    first_stage, has_lag = 0, True
+    for lag_s in machine.lag_s:
+        has_lag &= lag_s > 0.0
     for row in range(len(duration_s)):
-        done_s, first_stage, demands_n = 0.0, 0, demand_n[row]
+        done_s, demands_n = 0.0, demand_n[row]
+        first_stage *= has_lag  # without lag, a new demand breaks the slope
         wanted_s = min(wanted_s, opening_s)  # a new demand needs as short a step as the last did
         while duration_s[row] - done_s > 1e-12 * duration_s[row]:
             step_s = min(wanted_s, duration_s[row] - done_s)
+            if done_s != filled_from_s or abs(step_s - filled_for_s) > 1e-11 * step_s:
+                filled_from_s, filled_for_s = done_s, step_s
+                _fill_lags(machine.lag_s, done_s, step_s, remaining)
             for stage in range(first_stage, 7):
                 _stage_state(state, slopes, stage, step_s, trial)
-                time_s = done_s + _STAGE_TIMES[stage] * step_s
-                wrench = _thrust_wrench(machine, force_n, demands_n, time_s)
+                wrench = _thrust_wrench(machine, force_n, demands_n, remaining[stage])
                 slope = rates(machine.body, read_motion(trial), wrench)
                 write_motion(slopes[stage * STATE_SIZE :], slope)
             error, first_stage = 1e-30, 1
@@ -142,8 +158,7 @@ def _advance(
                 done_s += step_s
             elif step_s < _SHORTEST_STEP_S:
                 return False
-        for at in range(len(force_n)):
-            gap_n = force_n[at] - demands_n[at]
-            force_n[at] = demands_n[at] + gap_n * lag_remaining(machine.lag_s[at], done_s)
+        for at in range(len(force_n) if done_s else 0):
+            force_n[at] = demands_n[at] + (force_n[at] - demands_n[at]) * remaining[6, at]
         write_motion(states[row + 1], read_motion(state))
     return True

@@ -218,10 +218,10 @@ def share_of_thrust(dynamics: Dynamics, goal_m: Array, horizon_s: float) -> floa
     """
     lift_n = scales.gross_wrench(dynamics)[:, 2].max()
     to_hover = 3 * abs(dynamics.net_weight_n) / lift_n if lift_n else 0.0
-    needed = min((2 * scales.travel_time_s(dynamics, goal_m) / horizon_s) ** 2, 1.0)
-    for _ in range(2):  # time goes with the root of thrust, but for linear drag
-        taken_s = scales.travel_time_s(dynamics, goal_m, share_of_thrust=min(needed, 1.0))
-        needed *= max(2 * taken_s / horizon_s, 1.0)
+    needed = (2 * scales.travel_time_s(dynamics, goal_m) / horizon_s) ** 2
+    if _THRUST_IN_HAND * needed < 1.0:  # time goes with the root of thrust, but for linear drag
+        taken_s = scales.travel_time_s(dynamics, goal_m, share_of_thrust=needed)
+        needed *= max(2 * taken_s / horizon_s, 1.0) ** 1.5
     return min(1.0, _THRUST_IN_HAND * max(needed, to_hover, 1e-6))
 
 
