@@ -121,13 +121,18 @@ class Shooting:
         self._solver = _solver(unknowns, start, terms, gaps, solver, compiled, tolerance, warm)
         self._shape, self._last = (len(x), size + inputs), {}
 
-    def solve(self, state, force_n, random, warm=False):
-        """For a state taken from the goal. Cold, it starts from a straight line."""
+    def solve(self, state, force_n, random, warm=False, cruising_n=None):
+        """For a state taken from the goal. Cold, it starts from a straight line: at rest, or
+        flown with `cruising_n`, which is our own first guess."""
         start = np.r_[state, self._lagged @ (force_n[self._usable] / self._unit_n)]
         guess = np.zeros(self._shape)
         guess[:, : len(start)] = start
         guess[:, :3] = np.outer(np.linspace(1, 0, len(guess)), state[:3])
         guess[:, len(start) :] = random.normal(0, 0.05, (len(guess), len(self._usable)))
+        if cruising_n is not None:
+            guess[1:-1, 7:10] = -state[:3] / self._time_s[-1]
+            guess[:, len(start) :] = cruising_n / self._unit_n + guess[:, len(start) :] / 5
+            guess[1:, 13 : len(start)] = guess[:-1, len(start) :] @ self._lagged.T
         first = self._last if warm else {}
         first = first or {"x0": ca.DM(guess.ravel()[: -len(self._usable)])}
         shares, cost, began_s = (

@@ -7,6 +7,7 @@ alone: building and compiling its problem, which each new failure needs afresh, 
 import math
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from casadi_model import PATIENCE_S, Shooting, each_in_time
@@ -19,6 +20,7 @@ from limphome.model.state import LINEAR, POSITION, make_state
 from limphome.planning import one_plan
 from limphome.planning.pilot import Situation, Target
 from limphome.planning.receding import RecedingPilot
+from limphome.planning.rollouts import HIGH_N, LOW_N
 from vehicles import random_vehicle
 
 PEERS = {"IPOPT": ("ipopt", False), "fatrop": ("fatrop", False), "fatrop, in C": ("fatrop", True)}
@@ -57,6 +59,10 @@ def summed_up(trials):
     return np.median(times_s), f"{sum(reached)}/{len(reached)}, cost {np.median(costs):.2g}"
 
 
+def misses(trials):
+    return sum(not reached for *_, reached in trials)
+
+
 def cold(vehicle, horizon_s, random):
     failed, ways = vehicle.thruster_names[:1], random.normal(size=(GOALS, 3)) * (1, 1, 0.3)
     goals_m = ways / np.linalg.norm(ways, axis=1, keepdims=True)
@@ -74,24 +80,31 @@ def cold(vehicle, horizon_s, random):
     step_s = scales.rollout_step_s(allowed)
     problem = one_plan.rest_at_goal_problem(allowed, goals_m[0], horizon_s, step_s)
 
-    def theirs(peer, goal_m):
-        found = peer.solve(make_state(-goal_m), np.zeros(len(dynamics.lag_s)), random)
+    def theirs(peer, goal_m, is_cruising):
+        table = problem.flight.thrusters.table
+        levels = one_plan.cruising_levels(allowed, problem.flight, goal_m / horizon_s)
+        cruising_n = levels * (table[:, HIGH_N] - table[:, LOW_N]) / 2 if is_cruising else None
+        start = make_state(-goal_m), np.zeros(len(dynamics.lag_s))
+        found = peer.solve(*start, random, cruising_n=cruising_n)
         end = fly(dynamics, found.time_s, found.force_n)[-1]
         is_there = math.dist(end[POSITION], goal_m) <= one_plan.REACHED_WITHIN_M
         is_still = math.hypot(*end[LINEAR]) < one_plan.REACHED_UNDER_MPS
         return found.solved_in_s, found.cost, is_there and is_still
 
     def tried(*keys):
-        peer = Shooting(allowed, problem, *keys)
-        trials = each_in_time(lambda goal_m: theirs(peer, goal_m), goals_m)
-        return [each or (PATIENCE_S, math.inf, False) for each in trials]
+        """From each first guess; the one that does better counts."""
+        peer, both = Shooting(allowed, problem, *keys), []
+        for is_cruising in (False, True):
+            trials = each_in_time(partial(theirs, peer, is_cruising=is_cruising), goals_m)
+            both.append([each or (PATIENCE_S, math.inf, False) for each in trials])
+        return min(both, key=lambda trials: (misses(trials), summed_up(trials)[0]))
 
     results, tolerances = [list(map(ours, goals_m))], {}
     for solver, compiled in PEERS.values():
         # The loosest that reaches every goal, since we too stop as soon as a plan will do.
         for tolerance in tolerances.get(solver, TOLERANCES):
             trials = tried(solver, compiled, tolerance)
-            if all(reached for *_, reached in trials):
+            if not misses(trials):
                 break
         tolerances[solver] = [tolerance]
         results.append(trials)

@@ -159,7 +159,7 @@ def _attempts(trip: _Trip, random: np.random.Generator) -> Iterator[_Attempt]:
             size = 0.3 if attempt else 0.01 if kind == "spline" else 0.12
             starts = idle + random.normal(0.0, size / form.gain**2, (1 + attempt, len(idle)))
             if kind == "spline" and has_thrust and not attempt:
-                cruising = _cruising_levels(allowed, problem.flight, _HASTE * goal_m / horizon_s)
+                cruising = cruising_levels(allowed, problem.flight, goal_m / horizon_s)
                 starts.reshape(knots, usable)[:-1] += cruising
             search = _refine(problem, starts.astype(np.float32))
         else:
@@ -175,9 +175,9 @@ def _attempts(trip: _Trip, random: np.random.Generator) -> Iterator[_Attempt]:
                 yield _Attempt(allowed, form, problem, search)
 
 
-def _cruising_levels(dynamics: Dynamics, flight: Flight, velocity_mps: Array) -> Array:
+def cruising_levels(dynamics: Dynamics, flight: Flight, mean_mps: Array) -> Array:
     """What to add to idle for thrust that about cancels drag and weight, heading north."""
-    table = flight.thrusters.table
+    table, velocity_mps = flight.thrusters.table, _HASTE * mean_mps
     wrench = dynamics.linear_drag[:, :3] @ velocity_mps
     wrench += dynamics.quadratic_drag[:, :3] @ (velocity_mps * abs(velocity_mps))
     wrench[2] -= dynamics.net_weight_n
