@@ -98,9 +98,12 @@ def run(seed):
     header("Time to a cost", "Cost", "Ours", *PEERS, "Ratio")
     random = np.random.default_rng(seed)
     on_grid_m = np.r_[random.integers(3, 11, 2) * random.choice([-1, 1], 2), 0.0]
-    for policy, goal_m in (*product(POLICIES, [TARGET_M]), *product(POLICIES[2:], [on_grid_m])):
+    cases = [*product(POLICIES, [TARGET_M], [0.05]), *product(POLICIES[2:], [on_grid_m], [0.05])]
+    # With two parameters, the draws that all start from are already within 5%.
+    for policy, goal_m, slack in (*cases, ("constant", TARGET_M, 0.002)):
         trip = Trip(policy, goal_m)
-        wanted = 1.05 * np.median([improvements(DEFAULT, trip, random)[-1].cost for _ in range(5)])
+        ends = [improvements(DEFAULT, trip, random)[-1].cost for _ in range(5)]
+        wanted = (1 + slack) * np.median(ends)
         ours_s = [time_to_cost_s(improvements(DEFAULT, trip, random), wanted) for _ in range(21)]
         peers_s = [
             [peer_run(peer, trip, wanted, random) for _ in range(RUNS)] for peer in PEERS.values()
@@ -108,4 +111,4 @@ def run(seed):
         fastest_s = min(PATIENCE_S, *np.median(peers_s, axis=1))
         ratio = "over " * int(fastest_s == PATIENCE_S) + f"{fastest_s / np.median(ours_s):.3g}×"
         name = f"{policy}, {trip.size} parameters, to {goal_m[0]:g}, {goal_m[1]:g}"
-        row(name, f"{wanted:.0f}", cell(ours_s), *map(cell, peers_s), ratio)
+        row(name, f"{wanted:.1f} (+{100 * slack:g}%)", cell(ours_s), *map(cell, peers_s), ratio)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import casadi as ca
@@ -18,7 +19,7 @@ from speed_rollouts import problem_of
 from timing import best_of, header, row
 
 from limphome import load_vehicle, plan
-from limphome.compiled import compiled
+from limphome.compiled import compiled, inlined
 from limphome.lanes import LANES, load, store
 from limphome.model.state import make_state
 from limphome.planning.pilot import CYCLE_S, Situation, Target
@@ -33,16 +34,33 @@ WIDTHS = {
 }
 
 
+@inlined
+def three(values, at):
+    return load(values, at), load(values, at + 1), load(values, at + 2)
+
+
+@inlined
+def stepped(chains, scale):
+    return chains[0] * scale + scale, chains[1] * scale + scale, chains[2] * scale + scale
+
+
 @compiled
-def multiply_add(values, rounds):
-    """Six chains of sixteen lanes: twelve AVX2 registers, which fill two multipliers."""
-    scale = load(values, 6)
-    a, b, c = load(values, 0), load(values, 1), load(values, 2)
-    d, e, f = load(values, 3), load(values, 4), load(values, 5)
-    for _ in range(rounds):
-        a, b, c = a * scale + scale, b * scale + scale, c * scale + scale
-        d, e, f = d * scale + scale, e * scale + scale, f * scale + scale
-    store(values, 0, a * b + c * d + e * f)
+def multiply_add(values, rounds, is_wide):
+    """Six chains of sixteen lanes fill AVX2's registers; AVX-512's multipliers need twelve."""
+    scale = load(values, 12)
+    a, b, c, d = three(values, 0), three(values, 3), three(values, 6), three(values, 9)
+    for _ in range(0 if is_wide else 2 * rounds):
+        a, b = stepped(a, scale), stepped(b, scale)
+    for _ in range(rounds if is_wide else 0):
+        a, b, c, d = stepped(a, scale), stepped(b, scale), stepped(c, scale), stepped(d, scale)
+    for at, value in enumerate(a + b + c + d):
+        store(values, at, value)
+
+
+def peak_flops():
+    values, rounds = np.full((13, LANES), 0.5, np.float32), 500_000
+    times_s = [best_of(partial(multiply_add, values, rounds, wide))[1] for wide in (False, True)]
+    return 24 * LANES * rounds / min(times_s)
 
 
 def operations_a_step(dynamics):
@@ -69,8 +87,7 @@ def first_plan(vehicle, allowed_s):
 
 
 def measure(name):
-    values = np.full((7, LANES), 0.5, np.float32)
-    peak = 12 * LANES * 1e6 / best_of(lambda: multiply_add(values, 1_000_000))[1]
+    peak = peak_flops()
     girona, astrobee = load_vehicle("girona500"), load_vehicle("astrobee")
     problem = problem_of(girona.dynamics, 300)
     population = np.random.default_rng(0).uniform(-0.5, 0.5, (256, 40)).astype(np.float32)
