@@ -17,7 +17,7 @@ PARTS = sorted(path.stem.removeprefix("speed_") for path in HERE.glob("speed_*.p
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
-    parser.add_argument("--seed", type=int, default=200, help="for the generated vehicles")
+    parser.add_argument("--seed", type=int, default=700, help="for the generated vehicles")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)!r}. Give any of {', '.join(PARTS)}.")

@@ -118,6 +118,19 @@ def test_thrust_lags_by_its_time_constant():
     assert end[7] == pytest.approx(2 / 5 * (1 - 0.5 * (1 - np.exp(-2))), rel=1e-7)
 
 
+@given(seeds, st.sampled_from([0.0, 0.02, 0.5]), st.booleans())
+def test_changing_demands_give_the_impulse_that_their_lags_allow(seed, lag_s, is_even):
+    random = np.random.default_rng(seed)
+    dynamics = replace(load_vehicle("psa").dynamics, lag_s=np.array([0.3, lag_s, 0.1, lag_s]))
+    time_s = np.arange(9) / 8 if is_even else np.r_[0, np.sort(random.uniform(0, 1, 7)), 1]
+    ahead_n = random.uniform(0, 1, 9)
+    end = fly(dynamics, time_s, np.outer(ahead_n, [0, 1, 0, 1]))[-1]
+    # Each change of demand adds a step response.
+    since_s = 1 - time_s
+    pushing_s = since_s + (lag_s * np.expm1(-since_s / lag_s) if lag_s else 0)
+    assert end[7] == pytest.approx(2 / 5 * np.diff(ahead_n, prepend=0) @ pushing_s, abs=1e-5)
+
+
 def test_the_psa_does_what_its_paper_says():
     ahead = simulate("psa", ([0, 0.1], [[0, 1, 0, 1]] * 2)).columns()
     assert ahead["u_mps"][-1] == pytest.approx(0.04)

@@ -88,7 +88,7 @@ def test_a_stuck_thruster_still_pushes_and_takes_no_parameters():
     assert problem.trace([]).states[-1, 8] == pytest.approx(np.sqrt(20 / 148), abs=1e-3)
 
 
-@given(st.integers(0, 1000), st.integers(1, 40))
+@given(st.integers(0, 1000), st.integers(1, 130))
 @settings(max_examples=25)
 def test_gauss_newton_finds_the_bounded_least_squares_that_scipy_does(seed, size):
     random = np.random.default_rng(seed)
