@@ -10,8 +10,10 @@ from timing import header, row
 
 from flying import scenario_of
 from limphome import load_vehicle
+from limphome.autopilot.supervisor import Autopilot
 from limphome.daemon.loop import Daemon
 from limphome.planning.allocation import full_allocator
+from limphome.planning.pilot import CYCLE_S
 from limphome_hil.bench import bench
 from limphome_hil.campaign.runner import campaign
 from vehicles import random_vehicle
@@ -43,13 +45,16 @@ def cycle_times_ms(scenario):
     """In lockstep, so that no deadline cuts the search short; with the link and the log."""
     times_s, cycle = [], Daemon.cycle
 
-    def timed(*arguments):
+    def timed(daemon, *arguments):
         began_s = time.perf_counter()
-        cycle(*arguments)
-        times_s.append(time.perf_counter() - began_s)
+        decision = cycle(daemon, *arguments)
+        if isinstance(daemon.autopilot, Autopilot):  # the report flies baselines too
+            times_s.append(time.perf_counter() - began_s)
+        return decision
 
     with tempfile.TemporaryDirectory() as folder, patch.object(Daemon, "cycle", timed):
         flown = bench(scenario, folder).flown
+    assert abs(len(times_s) * CYCLE_S - scenario.file.duration_s) < 1
     return 1e3 * np.array(times_s), flown
 
 
