@@ -118,6 +118,19 @@ def test_when_home_is_out_of_reach_a_submersible_says_so_and_surfaces():
     assert not flown.arrived
 
 
+def test_an_origin_under_water_is_not_taken_for_the_surface():
+    _, flown = fly(
+        "girona500",
+        duration_s=90,
+        start={"position_m": [0, 0, -8]},
+        waypoint=[{"position_m": [3, 0, 0]}],
+        limits={"max_speed_mps": 0.2},
+        fault=DEAD_PORT,
+    )
+    assert flown.arrived
+    assert np.linalg.norm(flown.truth.states[:, 7:10], axis=1).max() < 0.2
+
+
 def test_a_boat_that_cannot_get_there_slows_and_then_stops_trying():
     _, flown = fly(
         "otter",

@@ -92,5 +92,6 @@ def _under_the_surface(situation: Situation) -> Situation:
     if situation.dynamics.planar or not situation.dynamics.in_fluid:
         return situation
     surface_m = min(situation.target.position_ned_m[2] - _ROOM_OVER_GOAL_M, 0.0)
-    surface = [(0.0, 0.0, 1.0, situation.state[2] - surface_m)]
-    return replace(situation, walls=np.concatenate((situation.walls, surface)))
+    # One that is above it already has its origin under water, and must not be rushed down.
+    room_m = max(situation.state[2] - surface_m, 0.0)
+    return replace(situation, walls=np.concatenate((situation.walls, [(0, 0, 1, room_m)])))

@@ -129,7 +129,10 @@ def _solve_in_box(
 def _cholesky_solve(
     matrix: Array32, added: Array32, factor: Array32, inverse_pivots: Array32, x: Array32
 ) -> None:
-    """Solves an upper triangle, with `added` on its diagonal, for the column after it."""
+    """Solves an upper triangle, with `added` on its diagonal, for the column after it.
+
+    Lanes left of the diagonal fill with junk, which nothing reads.
+    """
     size, blocks = len(x), matrix.shape[1] // LANES
     for i in range(0, size, 4):
         for block in range(i // LANES, blocks):
