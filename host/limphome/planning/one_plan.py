@@ -156,9 +156,10 @@ def _attempts(trip: _Trip, random: np.random.Generator) -> Iterator[_Attempt]:
         idle = form.idle(problem.flight)
         if by_gradient:
             # Even the first start is nudged at random, since a hull's symmetry hides every slope.
-            size = 0.3 if attempt else 0.01 if kind == "spline" else 0.12
+            is_cruising = kind == "spline" and has_thrust and not attempt
+            size = 0.01 if is_cruising else 0.3 if attempt else 0.12
             starts = idle + random.normal(0.0, size / form.gain**2, (1 + attempt, len(idle)))
-            if kind == "spline" and has_thrust and not attempt:
+            if is_cruising:
                 cruising = cruising_levels(allowed, problem.flight, goal_m / horizon_s)
                 starts.reshape(knots, usable)[:-1] += cruising
             search = _refine(problem, starts.astype(np.float32))
