@@ -60,7 +60,7 @@ def _draw_goal(base: Scenario, start_m: Array, random: np.random.Generator) -> A
     for _ in range(1000):
         way = random.normal(size=3) * (1.0, 1.0, 0.3 if dynamics.in_fluid else 1.0) * waters.kept
         goal_m = start_m + random.uniform(nearest_m, farthest_m) * way / np.linalg.norm(way)
-        is_submerged = dynamics.planar or not dynamics.in_fluid or goal_m[2] > 0.5
+        is_submerged = not dynamics.is_submersible or goal_m[2] > 0.5
         if is_submerged and waters.clearance_m(goal_m) > nearest_m / 3:
             return np.asarray(goal_m.round(3))
     raise InputError(

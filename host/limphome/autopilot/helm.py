@@ -89,7 +89,7 @@ class Helm:
 
 def _under_the_surface(situation: Situation) -> Situation:
     """The model's water has no top, so a search would gladly plan a way through the air."""
-    if situation.dynamics.planar or not situation.dynamics.in_fluid:
+    if not situation.dynamics.is_submersible:
         return situation
     surface_m = min(situation.target.position_ned_m[2] - _ROOM_OVER_GOAL_M, 0.0)
     # One that is above it already has its origin under water, and must not be rushed down.

@@ -54,7 +54,7 @@ class SafeAction:
     def __init__(
         self, dynamics: Dynamics, time_s: float, surface_m: float, random: np.random.Generator
     ) -> None:
-        self.surfaces = dynamics.in_fluid and not dynamics.planar
+        self.surfaces = dynamics.is_submersible
         self._surface_m = surface_m
         headway = 0.1 if self.surfaces else 0.05 * scales.top_speed_mps(dynamics)  # m, or m/s
         self._patience = Patience(dynamics, time_s, headway)

@@ -230,7 +230,7 @@ class _Visit:
         if self._frames.follows_thrust:
             return Finding("frames", "ok", "The motion follows the thrust.")
         body, depth_m = self._config.vehicle.dynamics, source.latest.state[2]
-        if body.in_fluid and not body.planar and depth_m < -_ABOVE_WATER_M:
+        if body.is_submersible and depth_m < -_ABOVE_WATER_M:
             text = (
                 f"Navigation puts the vehicle {-depth_m:.1f} m above its origin. If it is under "
                 "water, up and down are confused: check navigation.frame."

@@ -80,7 +80,7 @@ def _contents(folder: Path, name: str, source: str, watch: bool) -> dict[str, st
 def _route(vehicle: Vehicle) -> dict[str, str]:
     """Short and slow, as a first dive should be."""
     body = vehicle.dynamics
-    dives = body.in_fluid and not body.planar
+    dives = body.is_submersible
     return {
         "north_m": "4.0" if body.in_fluid else "1.0",
         "depth_m": "1.5" if dives else "0.0",

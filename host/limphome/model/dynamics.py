@@ -51,6 +51,10 @@ class Dynamics:
         """Whether drag ties it to water; a free-flyer has no current and no top speed."""
         return bool(self.linear_drag[:3, :3].any() or self.quadratic_drag[:3, :3].any())
 
+    @property
+    def is_submersible(self) -> bool:
+        return self.in_fluid and not self.planar
+
     def values(self) -> Array:
         """Laid out as `equations` reads them."""
         values: Array = np.concatenate((
