@@ -5,7 +5,7 @@ forward, exact thrust curves, and a mixer that is optimal under saturation.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import daqp
 import numpy as np
@@ -14,8 +14,8 @@ from limphome.arrays import Array
 from limphome.autopilot.route import Route
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
+from limphome.estimation.measurements import Measurements
 from limphome.events import Event
-from limphome.health.navigation import NavSample
 from limphome.model import scales
 from limphome.model.state import (
     ATTITUDE,
@@ -63,11 +63,12 @@ class PidAutopilot:
     def step(
         self,
         time_s: float,
-        samples: Sequence[NavSample],
+        measured: Measurements,
         board: BoardStatus,
         in_time: Callable[[], bool],
     ) -> Decision:
         events: list[Event] = []
+        samples = measured.nav
         if board.armed and self._armed_s is None:
             self._armed_s = time_s
         while self._armed_s is not None and self._coming and self._is_due(time_s - self._armed_s):

@@ -16,8 +16,8 @@ from limphome.board.link import BoardLink
 from limphome.daemon.loop import Daemon, new_clock
 from limphome.daemon.navigation import open_source
 from limphome.errors import LimphomeError
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.events import Event
-from limphome.health.navigation import NavSample
 from limphome.model.state import POSITION
 from limphome.planning.pilot import CYCLE_S
 from limphome.records.log import LogWriter
@@ -65,7 +65,7 @@ def fly_scenario(
     arrived: deque[NavSample] = deque()
     feed = source = None
 
-    def hear(host_time_s: float) -> Sequence[NavSample]:
+    def hear(host_time_s: float) -> Measurements:
         assert daemon.board is not None
         if world.started_s is None:
             problem = source.problem(host_time_s) if source else ""
@@ -77,10 +77,10 @@ def fly_scenario(
                 link.arm()
         progress(world.plant.time_s)
         if source:
-            return source.take(host_time_s)
+            return source.measure(host_time_s)
         if rig.realtime:
-            return [arrived.popleft() for _ in range(len(arrived))]
-        return world.navigation(host_time_s)
+            return Measurements([arrived.popleft() for _ in range(len(arrived))])
+        return Measurements(world.navigation(host_time_s))
 
     def note(event: Event) -> None:
         events.append(event._replace(time_s=event.time_s - (world.started_s or 0.0)))

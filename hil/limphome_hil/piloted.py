@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from limphome.board.link import Port
 from limphome.board.status import BoardStatus
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome_hil.baselines import PidAutopilot
 from limphome_hil.rig.base import MailboxPort, Rig
 from limphome_hil.scenario import Scenario
@@ -25,7 +25,9 @@ class PilotedRig(Rig):
     def steer(self, time_s: float, samples: Sequence[NavSample]) -> list[int]:
         """Returns the pulse on each servo output; 0 on those that are unused."""
         board = BoardStatus(True, True, "", False, self._commands, True, ())
-        wanted = self._pilot.step(time_s, samples, board, lambda: True).commands.tolist()
+        wanted = self._pilot.step(
+            time_s, Measurements(samples), board, lambda: True
+        ).commands.tolist()
         pulses_us = [0] * _SERVOS
         for output, command in zip(self.wiring.outputs, wanted, strict=True):
             travel_us = (

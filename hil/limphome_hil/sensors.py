@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from limphome.arrays import Array
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import NavSample
 from limphome.health.prediction import correct
 from limphome.model.state import LINEAR, POSITION
 from limphome_hil.scenario import ScenarioFile

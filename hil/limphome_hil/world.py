@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limphome.arrays import Array
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import NavSample
 from limphome_hil.plant import Plant
 from limphome_hil.rig import Rig
 from limphome_hil.scenario import Scenario

@@ -6,7 +6,7 @@ from limphome import InputError, LimphomeError, load_vehicle
 from limphome.autopilot.mission import Mission, Waypoint
 from limphome.autopilot.supervisor import Autopilot
 from limphome.board.status import BoardStatus
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.model.state import euler_from_quaternion, make_state
 from limphome_hil.campaign.draws import Conditions
 from limphome_hil.campaign.trial import run_trial
@@ -281,7 +281,9 @@ def test_samples_without_a_position_do_not_keep_thrust_on():
     board, state = BoardStatus(True, True, "", False, (0.0,) * 5, True, ()), make_state()
     for cycle in range(60):
         state[:2] = np.nan if cycle > 10 else 0.0
-        decision = autopilot.step(0.05 * cycle, [NavSample(0.05 * cycle, state.copy())], board)
+        decision = autopilot.step(
+            0.05 * cycle, Measurements([NavSample(0.05 * cycle, state.copy())]), board
+        )
     assert (decision.mode, decision.commands.any()) == ("blind", False)
 
 

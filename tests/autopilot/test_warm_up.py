@@ -15,7 +15,7 @@ from limphome.autopilot.supervisor import Autopilot
 from limphome.autopilot.warm_up import warm_up
 from limphome.board.status import BoardStatus
 from limphome.files import check_table
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.model.state import make_state
 from limphome.planning.methods import PlannerKeys
 
@@ -31,7 +31,7 @@ autopilot = Autopilot(vehicle, check_table(keys, Mission))
 board = BoardStatus(True, True, "", False, (0.0,) * len(vehicle.thruster_names), True, ())
 for cycle in range(500):  # it never moves, so it hands over to the search and then gives up
     sample = NavSample(0.2 * cycle, make_state(velocity=(1e-6,) * 6))
-    modes.add(autopilot.step(0.2 * cycle, [sample], board, lambda: False).mode)
+    modes.add(autopilot.step(0.2 * cycle, Measurements([sample]), board, lambda: False).mode)
 assert modes & {"surfacing", "slowing"}, modes
 assert loaded() == before, loaded() - before
 """

@@ -22,7 +22,7 @@ from rehearsal_kit import LIMPHOME, calm_scenario, rehearsal, wait_for
 
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.model.state import make_state
 from limphome.model.vehicle import load_vehicle
 from limphome.planning.pilot import CYCLE_S
@@ -163,7 +163,13 @@ def write_long_log(path, hours):
             board = BoardStatus(True, True, "", False, commands.round(3).tolist(), True, ())
             decision = Decision(commands, "travelling", [], False, None, state, np.zeros(3))
             samples = [NavSample(time_s, state)] * (cycle % 2)
-            log.cycle(time_s, samples, board, decision, Timing(0.0, 0.003 + abs(state[7]) / 9))
+            log.cycle(
+                time_s,
+                Measurements(samples),
+                board,
+                decision,
+                Timing(0.0, 0.003 + abs(state[7]) / 9),
+            )
 
 
 def long_log(options):

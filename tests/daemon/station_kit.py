@@ -79,7 +79,7 @@ class Lockstep:
         autopilot = Autopilot(vehicle, scenario.file.mission())
         self.station = Station(autopilot, self.link, self.source, SafetyKeys(**safety))
         self.daemon = Daemon(
-            decider or self.station, self.link, self.source.take, log, self.events.append
+            decider or self.station, self.link, self.source.measure, log, self.events.append
         )
         self.commands = Commands(self.station, dict, lambda: self.now_s, log)
         self.run(0.5)

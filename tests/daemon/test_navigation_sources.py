@@ -22,8 +22,8 @@ from limphome.daemon.navigation.clock import SourceClock
 from limphome.daemon.navigation.frames import swap_ned_and_enu
 from limphome.daemon.navigation.keys import NavigationKeys
 from limphome.daemon.navigation.mavlink_frames import Deframer
+from limphome.estimation.measurements import NavSample
 from limphome.files import check_table
-from limphome.health.navigation import NavSample
 from limphome.model.state import euler_from_quaternion, make_state
 from limphome_hil.feeds import FEED_NAMES, open_feed
 from limphome_hil.feeds.mavlink import MavlinkFeed

@@ -8,7 +8,7 @@ from limphome import LimphomeError, load_vehicle
 from limphome.daemon.checks.frames import FrameCheck
 from limphome.daemon.checks.pulses import PulseTest
 from limphome.daemon.navigation.frames import swap_ned_and_enu
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import NavSample
 from limphome.model.state import (
     ANGULAR,
     ATTITUDE,

@@ -34,7 +34,7 @@ def watched(fault, duration_s=20.0, seed=1, meddle=lambda feed, now_s: None):
 
         simulator.feed._frames.feed = overheard
         vehicle = scenario.vehicle
-        daemon = Daemon(Watcher(vehicle, source), ServoLink(vehicle, source), source.take)
+        daemon = Daemon(Watcher(vehicle, source), ServoLink(vehicle, source), source.measure)
         for tick in range(round(duration_s * 80)):
             meddle(simulator.feed, tick / 80)
             simulator.step(tick / 80)

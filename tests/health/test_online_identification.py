@@ -3,9 +3,9 @@ import pytest
 
 from flying import fly, scenario_of, verdicts
 from limphome import load_vehicle
+from limphome.estimation.measurements import NavSample
 from limphome.health import prediction as at
 from limphome.health.estimator import Estimator
-from limphome.health.navigation import NavSample
 from limphome.model.state import make_state
 from limphome_hil.plant import true_vehicle
 from vehicles import random_vehicle

@@ -15,8 +15,8 @@ import limphome
 from limphome import InputError
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.events import Event
-from limphome.health.navigation import NavSample
 from limphome.model.state import make_state
 from limphome.records import topics
 from limphome.records.log import LogWriter, Timing
@@ -34,7 +34,13 @@ def write(log, cycles=range(CYCLES), sees=True):
         decision = Decision(-thrust, "travelling", [VERDICT] * (cycle == 20))
         if sees:
             decision = decision._replace(state=state, goal_ned_m=np.ones(3))
-        log.cycle(time_s, [NavSample(time_s, state)] * sees, board, decision, Timing(0.001, 0.002))
+        log.cycle(
+            time_s,
+            Measurements([NavSample(time_s, state)] * sees),
+            board,
+            decision,
+            Timing(0.001, 0.002),
+        )
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from limphome.arrays import Array
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import NavSample
 
 _UP_FOR_S = 600.0  # at the start; no daemon may take the source's clock for its own
 

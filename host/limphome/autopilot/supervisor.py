@@ -14,11 +14,11 @@ from limphome.autopilot.route import Route
 from limphome.autopilot.safe_action import Patience, SafeAction
 from limphome.board.status import BoardStatus
 from limphome.errors import InputError, LimphomeError
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.events import Event
 from limphome.health import prediction
 from limphome.health.kinds import HEALTHY
 from limphome.health.monitor import Monitor
-from limphome.health.navigation import NavSample
 from limphome.health.probing import Prober
 from limphome.health.resting import follow_at_rest
 from limphome.model.state import POSITION
@@ -42,6 +42,7 @@ class Decision(NamedTuple):
     force_n: Array | None = None  # that the commands are expected to give
     state: Array | None = None  # the estimate, with velocity through the water
     goal_ned_m: Array | None = None
+    thruster_states: tuple[str, ...] = ()  # sound, untested, suspect or a fault's kind
 
 
 class Steering(Protocol):
@@ -52,7 +53,7 @@ class Steering(Protocol):
     def step(
         self,
         time_s: float,
-        samples: Sequence[NavSample],
+        measured: Measurements,
         board: BoardStatus,
         in_time: Callable[[], bool],
     ) -> Decision: ...
@@ -91,13 +92,13 @@ class Autopilot:
     def step(
         self,
         time_s: float,
-        samples: Sequence[NavSample],
+        measured: Measurements,
         board: BoardStatus,
         in_time: Callable[[], bool] = lambda: True,
     ) -> Decision:
         """One control cycle. `board.applied` is what has been on the outputs since the last."""
         elapsed_s = 0.0 if self._last_s is None else time_s - self._last_s
-        events = self._observe(time_s, samples, board)
+        events = self._observe(time_s, measured.nav, board)
         present = self.monitor.present(time_s)
         state = None if present is None else present[0]
         if self.monitor.power_lost or not board.armed:

@@ -5,7 +5,7 @@ import numpy as np
 from limphome.autopilot.mission import Mission
 from limphome.autopilot.supervisor import Autopilot
 from limphome.board.status import BoardStatus
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.model.state import ATTITUDE, make_state, over_ground, rotated_to_ned
 from limphome.model.vehicle import Vehicle
 from limphome.planning.controller_file import Controller
@@ -20,7 +20,7 @@ def warm_up(vehicle: Vehicle, planner: PlannerKeys, controller: Controller | Non
     board = BoardStatus(True, True, "", False, (1.0,) + (0.0,) * (count - 1), True, ())
     still = make_state(velocity=(1e-6,) * 6)
     for cycle in range(40):
-        autopilot.step(cycle * CYCLE_S, [NavSample(cycle * CYCLE_S, still)], board)
+        autopilot.step(cycle * CYCLE_S, Measurements([NavSample(cycle * CYCLE_S, still)]), board)
         if autopilot.monitor.revision:
             break
     dynamics = vehicle.dynamics

@@ -23,7 +23,7 @@ from limphome.daemon.navigation.source import Source
 from limphome.daemon.service import ending_on_signals
 from limphome.daemon.watch import LEAST_SERVO_RATE_HZ
 from limphome.errors import InputError, LimphomeError
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.missions.reader import check_in_range, read_mission
 from limphome.planning.pilot import CYCLE_S
 
@@ -190,10 +190,10 @@ class _Visit:
             yield Finding("thrusters", "problem", "Not pulsed: that needs your yes.")
             return
 
-        def hear(time_s: float) -> list[NavSample]:
+        def hear(time_s: float) -> Measurements:
             samples = source.take(time_s)
             self._frames.observe(time_s, samples, self._neutral)
-            return samples
+            return Measurements(samples)
 
         daemon = Daemon(test, link, hear, tell=lambda event: self._notify(event.text))
         self._listen(source, 0.5)  # what queued up while the question stood

@@ -3,15 +3,15 @@
 import gc
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
 from limphome.daemon.timing import Punctuality
+from limphome.estimation.measurements import Measurements
 from limphome.events import Event
-from limphome.health.navigation import NavSample
 from limphome.planning.pilot import CYCLE_S
 from limphome.records.log import LogWriter, Timing
 
@@ -20,7 +20,7 @@ _SEARCH_SHARE = 0.5
 _CHORES_EVERY_S = 0.008
 _THREAD_SWITCH_S = 0.0005
 
-Navigation = Callable[[float], Sequence[NavSample]]
+Navigation = Callable[[float], Measurements]
 Clock = Callable[[], float]
 
 
@@ -28,7 +28,7 @@ class Decider(Protocol):
     def step(
         self,
         time_s: float,
-        samples: Sequence[NavSample],
+        measured: Measurements,
         board: BoardStatus,
         in_time: Callable[[], bool],
     ) -> Decision: ...
@@ -72,8 +72,8 @@ class Daemon:
     ) -> Decision:
         was_armed = self.board is not None and self.board.armed
         self.board = board = self.link.poll(host_time_s)
-        samples = self._navigation(host_time_s)
-        self.decision = decision = self.autopilot.step(host_time_s, samples, board, in_time)
+        measured = self._navigation(host_time_s)
+        self.decision = decision = self.autopilot.step(host_time_s, measured, board, in_time)
         if decision.must_disarm:
             self.link.disarm(host_time_s)
         else:
@@ -85,7 +85,7 @@ class Daemon:
         if timing := timer() if timer else None:
             decision.events.extend(self.punctuality.note(host_time_s, timing))
         if self.log:
-            self.log.cycle(host_time_s, samples, board, decision, timing)
+            self.log.cycle(host_time_s, measured, board, decision, timing)
             if self.log.problem and not self._log_has_stopped:
                 self._log_has_stopped = True
                 self._tell(Event(host_time_s, "log", f"{self.log.problem} The vehicle carries on."))

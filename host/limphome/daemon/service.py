@@ -120,7 +120,7 @@ def _serve(
         notifier.alive(now_s, daemon.decision.mode)
 
     clock = new_clock()
-    daemon = Daemon(decider, link, source.take, log, note)
+    daemon = Daemon(decider, link, source.measure, log, note)
     commands = Commands(station, status, clock, log)
     server.listen()
     what = "disarmed" if station else "watching"

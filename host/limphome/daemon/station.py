@@ -14,9 +14,9 @@ from limphome.daemon.navigation.source import Source
 from limphome.daemon.rearming import Rearming
 from limphome.daemon.vetting import Vetting
 from limphome.errors import LimphomeError
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.events import Event
 from limphome.files import blaming
-from limphome.health.navigation import NavSample
 from limphome.missions.geography import Origin
 from limphome.missions.reader import MOST_NAMED, MissionRead, check_in_range, read_mission
 
@@ -60,17 +60,17 @@ class Station:
     def step(
         self,
         time_s: float,
-        samples: Sequence[NavSample],
+        measured: Measurements,
         board: BoardStatus,
         in_time: Callable[[], bool],
     ) -> Decision:
         self.board, self.is_arming = board, board.arming
-        has_moved = self._frame_has_moved(time_s, samples)
-        decision = self.autopilot.step(time_s, samples, board, in_time)
+        has_moved = self._frame_has_moved(time_s, measured.nav)
+        decision = self.autopilot.step(time_s, measured, board, in_time)
         events = [*self._events, *self.source.events]
         self._events.clear()
         self.source.events.clear()
-        events += self.vetting.vet(time_s, samples, board, decision.events)
+        events += self.vetting.vet(time_s, measured.nav, board, decision.events)
         is_unsafe = has_moved or bool(self.vetting.frames.error)
         must_disarm = decision.must_disarm or (is_unsafe and (board.armed or board.arming))
         if must_disarm or is_unsafe:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from limphome.board.status import BoardStatus
 from limphome.daemon.checks.frames import FrameCheck
+from limphome.estimation.measurements import NavSample
 from limphome.events import Event
 from limphome.health.kinds import POWER
-from limphome.health.navigation import NavSample
 from limphome.model.vehicle import Vehicle
 
 _FIRST_LOOK_S, _DOUBTS_FOR_S = 4.0, 8.0  # of motion; wrong axes have begun to show, and have shown

@@ -10,10 +10,10 @@ from limphome.board.status import BoardStatus
 from limphome.daemon.navigation.mavlink import MavlinkSource
 from limphome.daemon.vetting import Vetting
 from limphome.errors import InputError
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.events import Event
 from limphome.health.kinds import HEALTHY
 from limphome.health.monitor import Monitor
-from limphome.health.navigation import NavSample
 from limphome.health.resting import follow_at_rest
 from limphome.model.vehicle import Vehicle
 
@@ -82,11 +82,11 @@ class Watcher:
     def step(
         self,
         time_s: float,
-        samples: Sequence[NavSample],
+        measured: Measurements,
         board: BoardStatus,
         in_time: Callable[[], bool],
     ) -> Decision:
-        monitor, source = self.monitor, self._source
+        monitor, source, samples = self.monitor, self._source, measured.nav
         is_watching = board.armed and not source.problem(time_s) and not self.vetting.frames.error
         if self._last_s is not None:
             monitor.applied(self._last_s, board.applied)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from limphome.estimation.measurements import NavSample
 from limphome.health.cases import Case
 from limphome.health.estimator import Belief, Estimator
 from limphome.health.evidence import Evidence, Jumps
 from limphome.health.explanations import Explanation, explanations, pack
 from limphome.health.kinds import POWER
-from limphome.health.navigation import NavSample
 from limphome.health.suspicion import Suspect, rank
 from limphome.model.vehicle import Vehicle
 

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from limphome.arrays import Array, Indices
+from limphome.estimation.measurements import NavSample
 from limphome.health import gate
 from limphome.health import prediction as at
 from limphome.health.curvature import curvature_drift
-from limphome.health.navigation import NavSample
 from limphome.health.prediction import MOTION_SIZE, History, Nominal
 from limphome.health.prior import prior_of
 from limphome.model import equations as eq

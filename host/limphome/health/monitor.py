@@ -7,6 +7,7 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.board.status import EscTelemetry
+from limphome.estimation.measurements import NavSample
 from limphome.events import Event
 from limphome.health import prediction as at
 from limphome.health.cases import FIRST_RETEST_S, OUT_OF_SERVICE, Case, Service, service
@@ -24,7 +25,6 @@ from limphome.health.kinds import (
     is_surely_low,
     is_too_weak,
 )
-from limphome.health.navigation import NavSample
 from limphome.health.probing import beats_s
 from limphome.health.stalls import Stalls
 from limphome.health.suspicion import Suspect

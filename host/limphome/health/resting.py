@@ -1,7 +1,7 @@
 """What the monitor does while the thrusters are off."""
 
+from limphome.estimation.measurements import NavSample
 from limphome.health.monitor import Monitor
-from limphome.health.navigation import NavSample
 from limphome.health.prediction import MOTION_SIZE
 
 

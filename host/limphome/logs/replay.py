@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from limphome.estimation.measurements import NavSample
 from limphome.events import Event
 from limphome.health.monitor import Monitor
-from limphome.health.navigation import NavSample
 from limphome.logs.reading import read_log
 from limphome.logs.recording import Recording
 from limphome.model.state import POSITION

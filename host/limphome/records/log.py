@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from limphome.arrays import Array
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import Measurements
 from limphome.model.vehicle import Vehicle
 from limphome.records import topics
 from limphome.records.chunks import ChunkWriter, Entry
@@ -43,7 +43,7 @@ class Timing(NamedTuple):
 
 
 class _Cycle(NamedTuple):
-    samples: Sequence[NavSample]
+    measured: Measurements
     board: BoardStatus
     decision: Decision
     timing: Timing | None
@@ -98,12 +98,12 @@ class LogWriter:
     def cycle(
         self,
         time_s: float,
-        samples: Sequence[NavSample],
+        measured: Measurements,
         board: BoardStatus,
         decision: Decision,
         timing: Timing | None = None,
     ) -> None:
-        self._queue(time_s, _Cycle(samples, board, decision, timing))
+        self._queue(time_s, _Cycle(measured, board, decision, timing))
 
     def request(self, time_s: float, request: Mapping[str, object]) -> None:
         """What an operator or a client asked for."""
@@ -160,8 +160,8 @@ class LogWriter:
         self.problem = self.problem or f"The log has stopped: {self.path}: {error.strerror}."
 
     def _told(self, time_s: float, cycle: _Cycle) -> Iterator[_Message]:
-        samples, board, decision, timing = cycle
-        for sample in samples:
+        measured, board, decision, timing = cycle
+        for sample in measured.nav:
             state, sigma = _listed(sample.state), _listed(sample.sigma)
             yield topics.NAVIGATION, {"time_s": sample.time_s, "state": state, "sigma": sigma}
         goal_m = _listed(decision.goal_ned_m)

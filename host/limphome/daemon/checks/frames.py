@@ -9,7 +9,7 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.daemon.checks.response import LEFT_UP_SIGNS, Response
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import NavSample
 from limphome.model.state import (
     ANGULAR,
     ATTITUDE,

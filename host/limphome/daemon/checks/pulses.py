@@ -1,6 +1,6 @@
 """Pulses each thruster in turn, and names wiring mistakes from the motion that follows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,8 @@ from limphome.arrays import Array
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
 from limphome.daemon.checks.response import LEFT_UP_SIGNS, Response
+from limphome.estimation.measurements import Measurements
 from limphome.events import Event
-from limphome.health.navigation import NavSample
 from limphome.model.vehicle import Vehicle
 
 _PULSE_S = 0.6
@@ -66,13 +66,13 @@ class PulseTest:
     def step(
         self,
         time_s: float,
-        samples: Sequence[NavSample],
+        measured: Measurements,
         board: BoardStatus,
         in_time: Callable[[], bool],
     ) -> Decision:
         force_n, events = np.zeros(self._count), []
         self._response.applied(time_s, self._vehicle.curves.force_n(board.applied))
-        for sample in samples[-1:]:
+        for sample in measured.nav[-1:]:
             self._response.observe(sample)
             if np.isfinite(sample.state[3:]).all():
                 self._sample_s = sample.time_s

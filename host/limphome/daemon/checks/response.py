@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from limphome.arrays import Array
-from limphome.health.navigation import NavSample
+from limphome.estimation.measurements import NavSample
 from limphome.model.dynamics import Dynamics
 from limphome.model.state import ATTITUDE, VELOCITY, rotated_to_body
 

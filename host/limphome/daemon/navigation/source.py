@@ -9,8 +9,8 @@ from limphome.arrays import Array
 from limphome.daemon.navigation.clock import SourceClock
 from limphome.daemon.navigation.keys import NavigationKeys
 from limphome.errors import InputError
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.events import Event
-from limphome.health.navigation import NavSample
 from limphome.missions.geography import Origin
 
 FRESH_S = 1.0
@@ -70,6 +70,9 @@ class Source(ABC):
         except InputError as error:
             self._reject(now_s, str(error))
         return [self._samples.popleft() for _ in range(len(self._samples))]
+
+    def measure(self, now_s: float) -> Measurements:
+        return Measurements(self.take(now_s))
 
     def problem(self, now_s: float) -> str:
         """Why there is no fresh navigation; empty if there is."""

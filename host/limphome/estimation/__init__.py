@@ -1,0 +1,1 @@
+"""The state and the disturbance, from whatever sensors there are."""
