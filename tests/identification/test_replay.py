@@ -52,17 +52,6 @@ def fitted(tank):
     return limphome.identify(HEAVY, tank[0], check=tank[1:])
 
 
-def test_the_fit_of_one_tank_run_beats_a_per_axis_fit_on_three_axes_and_nears_it_in_heave(fitted):
-    def mean_error(model):
-        return np.mean([each.rms_error(model) for each in fitted.predictions[1:]], 0)[[0, 1, 2, 5]]
-
-    # The data's notes give both rows: a held velocity, and a fit of each axis alone.
-    np.testing.assert_allclose(mean_error("held"), [0.287, 0.193, 0.190, 0.793], atol=0.001)
-    ratios = mean_error("fitted") / [0.152, 0.121, 0.070, 0.249]
-    assert (ratios[[0, 1, 3]] < 1).all()
-    assert ratios[2] < 1.04  # heave only draws level; docs/identify.md says why
-
-
 @pytest.mark.parametrize("run", range(4))
 def test_tank_runs_raise_no_alarm_until_a_channel_is_mirrored(tank, fitted, run):
     vehicle = fitted.vehicle

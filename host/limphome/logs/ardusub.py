@@ -6,7 +6,12 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.errors import InputError
-from limphome.logs.recording import Recording, commands_from_pulses, newer_than_all_before
+from limphome.logs.recording import (
+    Recording,
+    armings_and_disarmings_s,
+    commands_from_pulses,
+    newer_than_all_before,
+)
 from limphome.model.state import quaternion_from_euler, rotated_to_body
 from limphome.model.vehicle import Vehicle
 
@@ -31,6 +36,9 @@ class Streams:
     position_and_velocity_ned: Rows = field(default_factory=list)
     filter_flags: Rows = field(default_factory=list)
     pulses_us: Rows = field(default_factory=list)
+    depth_m: Rows = field(default_factory=list)  # for where there is no position
+    imu: Rows = field(default_factory=list)  # as in a recording
+    armed: Rows = field(default_factory=list)
 
 
 def recording_of(name: str, streams: Streams, vehicle: Vehicle) -> Recording:
@@ -55,8 +63,20 @@ def recording_of(name: str, streams: Streams, vehicle: Vehicle) -> Recording:
     # Outputs are sampled, so a change came, on average, half-way since the sample before.
     command_time_s = sampled_s - np.minimum(periods_s, _BRIDGED_GAP_S) / 2
     start_s = nav_time_s[0]
+    imu_time_s, imu = _in_order(streams.imu) if streams.imu else (np.empty(0), np.empty((0, 6)))
+    armed_s, armed = np.array(streams.armed).reshape(-1, 2).T
+    armings_s, disarmings_s = armings_and_disarmings_s(armed_s - start_s, armed > 0)
     return Recording(
-        name, nav_time_s - start_s, states, command_time_s - start_s, commands, notes=tuple(notes)
+        name,
+        nav_time_s - start_s,
+        states,
+        command_time_s - start_s,
+        commands,
+        armings_s,
+        notes=tuple(notes),
+        imu_time_s=imu_time_s - start_s,
+        imu=imu,
+        disarmings_s=disarmings_s,
     )
 
 
@@ -85,6 +105,12 @@ def _navigation(streams: Streams) -> tuple[Array, Array]:
         time_s, moving = np.r_[fixed_s, euler_s[unfixed]], np.r_[fixes, moving[unfixed]]
         order = np.argsort(time_s)
         time_s, moving = time_s[order], moving[order]
+    if streams.depth_m:
+        depth_m = _resampled(time_s, *_in_order(streams.depth_m))[:, 0]
+        # One is counted from home and the other from the filter's origin.
+        apart_m = (moving[:, 2] - depth_m)[np.isfinite(moving[:, 2] - depth_m)]
+        depth_m += np.median(apart_m) if len(apart_m) else 0.0
+        moving[:, 2] = np.where(np.isnan(moving[:, 2]), depth_m, moving[:, 2])
     if streams.filter_flags:
         flags_s, flags = _in_order(streams.filter_flags)
         latest = flags[(np.searchsorted(flags_s, time_s, "right") - 1).clip(0), 0].astype(int)

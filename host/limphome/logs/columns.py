@@ -26,9 +26,8 @@ from limphome.model.state import (
 from limphome.model.vehicle import Vehicle
 from limphome.sheets import Sheet, read_sheets
 
-_Three = Annotated[tuple[str, ...], Field(min_length=3, max_length=3)]
+_Names = tuple[str, ...]
 _Four = Annotated[tuple[str, ...], Field(min_length=4, max_length=4)]
-_Six = Annotated[tuple[str, ...], Field(min_length=6, max_length=6)]
 
 _CLOCKS_PER_S = {"time_s": 1.0, "time_ms": 1e3, "time_us": 1e6, "time_ns": 1e9}
 _ONE_OF = (
@@ -38,10 +37,23 @@ _ONE_OF = (
     ("velocity_body", "rates_rps", "rates_dps"),
     ("pulse_us", "command", "force_n"),
 )
+# For each list: its full length, and which of those a planar vehicle's shorter list names.
+_IN_THE_PLANE = {
+    "position_m": (3, [0, 1]),
+    "euler_deg": (3, [2]),
+    "euler_rad": (3, [2]),
+    "velocity_body": (6, [0, 1, 5]),
+    "velocity_body_mps": (3, [0, 1]),
+    "velocity_world_mps": (3, [0, 1]),
+    "rates_rps": (3, [2]),
+    "rates_dps": (3, [2]),
+    "accelerometer_mps2": (3, [0, 1]),
+}
 _NO_VALUE = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"}
 # Half a turn about the forward axis, of the world and of the body.
 _FRD_FROM_FLU = np.array([1, -1, -1, 1, 1, -1, -1, 1, -1, -1, 1, -1, -1])
-_FASTEST_MPS, _FASTEST_RPS = 50.0, 25.0
+_FASTEST_MPS, _FASTEST_RPS, _HARDEST_MPS2 = 50.0, 25.0, 160.0
+_GRAVITY_MPS2 = 9.80665
 
 
 class ColumnsFile(FileTable):
@@ -51,16 +63,17 @@ class ColumnsFile(FileTable):
     time_ms: str | None = None
     time_us: str | None = None
     time_ns: str | None = None
-    position_m: _Three | None = None
+    position_m: _Names | None = None
     quaternion_xyzw: _Four | None = None
     quaternion_wxyz: _Four | None = None
-    euler_deg: _Three | None = None
-    euler_rad: _Three | None = None
-    velocity_body: _Six | None = None
-    velocity_body_mps: _Three | None = None
-    velocity_world_mps: _Three | None = None
-    rates_rps: _Three | None = None
-    rates_dps: _Three | None = None
+    euler_deg: _Names | None = None
+    euler_rad: _Names | None = None
+    velocity_body: _Names | None = None
+    velocity_body_mps: _Names | None = None
+    velocity_world_mps: _Names | None = None
+    rates_rps: _Names | None = None
+    rates_dps: _Names | None = None
+    accelerometer_mps2: _Names | None = None
     pulse_us: tuple[str, ...] | None = None
     command: tuple[str, ...] | None = None
     force_n: tuple[str, ...] | None = None
@@ -72,7 +85,21 @@ class ColumnsFile(FileTable):
             if len(given) != 1:
                 problem = f"{' and '.join(given)} say the same" if given else "a key is missing"
                 raise ValueError(f"{problem}. Give exactly one of: {', '.join(keys)}.")
+        for key, (full, planar) in _IN_THE_PLANE.items():
+            if (names := getattr(self, key)) is not None and len(names) not in (full, len(planar)):
+                raise ValueError(
+                    f"{key} names {len(names)} columns. "
+                    f"Name {full}, or {len(planar)} for a planar vehicle."
+                )
         return self
+
+    def shortened(self) -> list[str]:
+        """The keys whose lists leave out depth, roll and pitch."""
+        return [
+            key
+            for key, (full, _) in _IN_THE_PLANE.items()
+            if 0 < len(getattr(self, key) or ()) < full
+        ]
 
     def column_names(self) -> list[str]:
         values = self.model_dump(exclude={"frame", "period_s"}, exclude_none=True).values()
@@ -87,6 +114,12 @@ def read_table(path: Path, vehicle: Vehicle, columns_path: Path) -> Recording:
             f"{columns_path}: names {len(thrust_names)} thrust columns, and {vehicle.name} has "
             f"{len(vehicle.thruster_names)} thrusters. Name one for each, in the vehicle's order."
         )
+    if (short := columns.shortened()) and vehicle.file.motion != "planar":
+        raise InputError(
+            f"{columns_path}: {short[0]} has the short list of a planar vehicle, and "
+            f"{vehicle.name} moves in all six axes. Name {_IN_THE_PLANE[short[0]][0]} columns, or "
+            'give a vehicle file with motion = "planar".'
+        )
     wanted = {_folded(name) for name in columns.column_names()}
     sheets = read_sheets(
         path,
@@ -100,10 +133,21 @@ def read_table(path: Path, vehicle: Vehicle, columns_path: Path) -> Recording:
         time_s = _time_s(table, columns)
         states = _states(table, columns)
         commands = _commands(table, columns, vehicle)
+        imu = np.c_[states[:, ANGULAR], _specific_force_mps2(table, columns)]
     # Rows that share a time are messages of one moment: the first of each kind counts.
     seen = np.flatnonzero(np.isfinite(states).any(axis=1))
     seen = seen[newer_than_all_before(time_s[seen])]
-    return Recording(path.name, time_s[seen], states[seen], time_s, commands)
+    felt = np.flatnonzero(np.isfinite(imu[:, 3:]).all(axis=1))
+    felt = felt[newer_than_all_before(time_s[felt])]
+    return Recording(
+        path.name,
+        time_s[seen],
+        states[seen],
+        time_s,
+        commands,
+        imu_time_s=time_s[felt],
+        imu=imu[felt],
+    )
 
 
 def _folded(name: str) -> str:
@@ -156,21 +200,47 @@ def _time_s(table: _Table, columns: ColumnsFile) -> Array:
     return np.asarray((clock - clock[0]) / _CLOCKS_PER_S[key])
 
 
+def _vectors(table: _Table, columns: ColumnsFile, key: str) -> Array:
+    """The columns that `key` names, with zero for what a planar vehicle's list leaves out."""
+    given, (full, planar) = table[getattr(columns, key)], _IN_THE_PLANE[key]
+    if given.shape[1] == full:
+        return given
+    vectors = np.zeros((len(given), full))
+    vectors[:, planar] = given
+    vectors[np.isnan(given).all(axis=1)] = np.nan
+    return vectors
+
+
+def _specific_force_mps2(table: _Table, columns: ColumnsFile) -> Array:
+    if not columns.accelerometer_mps2:
+        return np.full((len(table.sheet.rows), 3), np.nan)
+    force_mps2 = _vectors(table, columns, "accelerometer_mps2")
+    force_mps2 *= _FRD_FROM_FLU[LINEAR] if columns.frame == "flu" else 1
+    if "accelerometer_mps2" in columns.shortened():
+        force_mps2[:, 2] -= _GRAVITY_MPS2
+    too_hard = (np.abs(force_mps2) > _HARDEST_MPS2).any(axis=1)
+    if too_hard.mean() > 0.01:
+        table.refuse(too_hard, f"feels over {_HARDEST_MPS2:g} m/s². Check the columns' units.")
+    return force_mps2
+
+
 def _states(table: _Table, columns: ColumnsFile) -> Array:
     states = np.full((len(table.sheet.rows), STATE_SIZE), np.nan)
     if columns.position_m:
-        states[:, POSITION] = table[columns.position_m]
+        states[:, POSITION] = _vectors(table, columns, "position_m")
     states[:, ATTITUDE] = _attitude(table, columns)
     if columns.velocity_body:
-        states[:, VELOCITY] = table[columns.velocity_body]
+        states[:, VELOCITY] = _vectors(table, columns, "velocity_body")
     if columns.velocity_body_mps:
-        states[:, LINEAR] = table[columns.velocity_body_mps]
+        states[:, LINEAR] = _vectors(table, columns, "velocity_body_mps")
     if columns.velocity_world_mps:
-        states[:, LINEAR] = rotated_to_body(states[:, ATTITUDE], table[columns.velocity_world_mps])
+        states[:, LINEAR] = rotated_to_body(
+            states[:, ATTITUDE], _vectors(table, columns, "velocity_world_mps")
+        )
     if columns.rates_rps:
-        states[:, ANGULAR] = table[columns.rates_rps]
+        states[:, ANGULAR] = _vectors(table, columns, "rates_rps")
     if columns.rates_dps:
-        states[:, ANGULAR] = np.radians(table[columns.rates_dps])
+        states[:, ANGULAR] = np.radians(_vectors(table, columns, "rates_dps"))
     for part, fastest, unit in ((LINEAR, _FASTEST_MPS, "m/s"), (ANGULAR, _FASTEST_RPS, "rad/s")):
         too_fast = (np.abs(states[:, part]) > fastest).any(axis=1)
         if too_fast.mean() > 0.01:  # a lone spike is only a spike
@@ -180,9 +250,9 @@ def _states(table: _Table, columns: ColumnsFile) -> Array:
 
 def _attitude(table: _Table, columns: ColumnsFile) -> Array:
     if columns.euler_deg:
-        return quaternion_from_euler(np.radians(table[columns.euler_deg]))
+        return quaternion_from_euler(np.radians(_vectors(table, columns, "euler_deg")))
     if columns.euler_rad:
-        euler_rad = table[columns.euler_rad]
+        euler_rad = _vectors(table, columns, "euler_rad")
         table.refuse(
             np.abs(euler_rad[:, 1]) > 2 * np.pi, "that pitch is not in radians. Use euler_deg."
         )

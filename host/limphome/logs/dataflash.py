@@ -12,8 +12,9 @@ from pymavlink.DFReader import DFReader_binary
 from limphome.errors import InputError
 from limphome.logs.ardusub import OUTPUTS, Streams
 
-_WANTED = {"PARM", "RCOU", "RCO2", "IMU", "XKF1", "XKF4", "NKF1", "NKF4"}
+_WANTED = {"PARM", "RCOU", "RCO2", "IMU", "EV", "XKF1", "XKF4", "NKF1", "NKF4"}
 _RCOU_OUTPUTS = 14
+_ARMED, _DISARMED = 10, 11  # the Id of an EV message
 
 
 def read_dataflash(path: Path) -> Streams:
@@ -49,6 +50,12 @@ class _Collector:
         elif kind == "IMU":
             if getattr(m, "I", 0) == 0:
                 streams.rates_rps.append((time_s, m.GyrX, m.GyrY, m.GyrZ))
+                streams.imu.append((time_s, m.GyrX, m.GyrY, m.GyrZ, m.AccX, m.AccY, m.AccZ))
+        elif kind == "EV":
+            if m.Id in (_ARMED, _DISARMED):
+                if not streams.armed:  # an event is a change, so it tells what was before
+                    streams.armed.append((time_s, m.Id != _ARMED))
+                streams.armed.append((time_s, m.Id == _ARMED))
         elif self._is_primary(kind, m):
             if kind.endswith("4"):
                 streams.filter_flags.append((time_s, m.SS))

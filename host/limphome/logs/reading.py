@@ -8,7 +8,7 @@ from limphome.errors import InputError
 from limphome.files import blaming
 from limphome.logs.ardusub import recording_of
 from limphome.logs.columns import read_table
-from limphome.logs.recording import Recording, newer_than_all_before
+from limphome.logs.recording import Recording, armings_and_disarmings_s, newer_than_all_before
 from limphome.model.vehicle import Vehicle, load_vehicle
 
 MAX_LOG_BYTES = 1_000_000_000
@@ -81,14 +81,15 @@ def _read_mcap(vehicle: Vehicle, path: Path) -> Recording:
     else:
         notes.append(f"The log's thrusters, {', '.join(logged)}, were matched by their order.")
     kept = newer_than_all_before(run.nav_time_s)
-    armings = np.diff(run.armed.astype(int), prepend=0) > 0
+    armings_s, disarmings_s = armings_and_disarmings_s(run.time_s, run.armed.astype(bool))
     return Recording(
         path.name,
         run.nav_time_s[kept],
         run.nav_states[kept],
         np.r_[run.time_s[0], run.time_s[:-1]],  # a cycle reports what was applied until it began
         run.applied[:, order],
-        tuple(run.time_s[armings].tolist()),
+        armings_s,
         min((event.time_s for event in run.events if event.topic == "diagnosis"), default=np.inf),
         tuple(notes),
+        disarmings_s=disarmings_s,
     )

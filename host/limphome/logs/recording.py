@@ -1,9 +1,10 @@
 """What every reader gives: how the vehicle moved, and what its thrusters were told."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from limphome.arrays import Array, Indices
 from limphome.model.vehicle import Vehicle
@@ -11,7 +12,7 @@ from limphome.model.vehicle import Vehicle
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Both kinds of time rise, in seconds from the start of the log."""
+    """All kinds of time rise, in seconds from the start of the log."""
 
     name: str
     nav_time_s: Array
@@ -21,10 +22,32 @@ class Recording:
     armings_s: tuple[float, ...] = ()
     first_diagnosis_s: float = np.inf  # if the log itself reports a fault
     notes: tuple[str, ...] = ()  # what the user should know of how it was read
+    imu_time_s: Array = field(default_factory=lambda: np.empty(0))
+    # (samples, 6): gyro in rad/s, then specific force in m/s², forward-right-down.
+    imu: Array = field(default_factory=lambda: np.empty((0, 6)))
+    disarmings_s: tuple[float, ...] = ()  # -inf if the log began disarmed
 
     @property
     def duration_s(self) -> float:
         return float(self.nav_time_s[-1] - self.nav_time_s[0])
+
+    def armed_at(self, time_s: ArrayLike) -> NDArray[np.bool_]:
+        """True unless the log says that the vehicle was disarmed then."""
+        armed_s, disarmed_s = (
+            np.r_[-np.inf, times_s][np.searchsorted(times_s, time_s, "right")]
+            for times_s in (self.armings_s, self.disarmings_s)
+        )
+        began_disarmed = -np.inf in self.disarmings_s
+        return np.asarray(armed_s > disarmed_s if began_disarmed else armed_s >= disarmed_s)
+
+
+def armings_and_disarmings_s(
+    time_s: Array, armed: NDArray[np.bool_]
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """From reports of the state, of which the first is taken to hold since the log began."""
+    steps = np.diff(armed.astype(int), prepend=armed[:1])
+    before_s = [-np.inf] * int((~armed[:1]).sum())
+    return tuple(time_s[steps > 0].tolist()), (*before_s, *time_s[steps < 0].tolist())
 
 
 def newer_than_all_before(time_s: Array) -> Indices:

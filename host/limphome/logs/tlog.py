@@ -8,7 +8,7 @@ from typing import Any
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from limphome.errors import InputError
-from limphome.logs.ardusub import OUTPUTS, Streams
+from limphome.logs.ardusub import OUTPUTS, Rows, Streams
 
 _STAMP_BYTES = 8
 _V1, _V2 = 0xFE, 0xFD
@@ -20,8 +20,12 @@ _WANTED = {
     mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED,
     mavlink.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW,
     mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT,
+    mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT,
+    mavlink.MAVLINK_MSG_ID_RAW_IMU,
+    mavlink.MAVLINK_MSG_ID_SCALED_IMU,
 }
-_SERVO_CLOCK_WRAPS_S = 2**32 / 1e6
+_MICROSECONDS_WRAP_S = 2**32 / 1e6  # in SERVO_OUTPUT_RAW, and in RAW_IMU from older versions
+_MPS2_PER_MILLI_G = 9.80665e-3
 _REBOOT_STEP_S = 5.0  # a clock that goes back by less has only delivered a message late
 
 
@@ -54,6 +58,9 @@ class _Source:
         streams, kind = self.streams, m.get_type()
         if kind == "HEARTBEAT":
             self.is_submarine = m.type == mavlink.MAV_TYPE_SUBMARINE
+            if self._boot_s is not None:
+                armed = bool(m.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
+                streams.armed.append((self._boot_s + self._offset_s, armed))
         elif kind == "PARAM_VALUE":
             streams.parameters[m.param_id] = m.param_value
         elif kind == "ATTITUDE":
@@ -67,12 +74,22 @@ class _Source:
             return
         elif kind == "EKF_STATUS_REPORT":
             streams.filter_flags.append((self._boot_s + self._offset_s, m.flags))
+        elif kind == "GLOBAL_POSITION_INT":
+            self._add(streams.depth_m, m.time_boot_ms / 1e3, [-m.relative_alt / 1e3])
+        elif kind == "SCALED_IMU":
+            self._add(streams.imu, m.time_boot_ms / 1e3, _imu(m))
+        elif kind == "RAW_IMU":  # ArduPilot scales it just as it does SCALED_IMU
+            if m.id == 0:
+                self._add(streams.imu, m.time_usec / 1e6, _imu(m))
         elif m.port == 0:
-            boot_s = m.time_usec / 1e6
-            boot_s += round((self._boot_s - boot_s) / _SERVO_CLOCK_WRAPS_S) * _SERVO_CLOCK_WRAPS_S
-            pulses_us = (getattr(m, f"servo{n}_raw") for n in range(1, OUTPUTS + 1))
-            if abs(boot_s - self._boot_s) < _REBOOT_STEP_S:
-                streams.pulses_us.append((boot_s + self._offset_s, *pulses_us))
+            pulses_us = [getattr(m, f"servo{n}_raw") for n in range(1, OUTPUTS + 1)]
+            self._add(streams.pulses_us, m.time_usec / 1e6, pulses_us)
+
+    def _add(self, rows: Rows, boot_s: float, values: list[float]) -> None:
+        assert self._boot_s is not None
+        boot_s += round((self._boot_s - boot_s) / _MICROSECONDS_WRAP_S) * _MICROSECONDS_WRAP_S
+        if abs(boot_s - self._boot_s) < _REBOOT_STEP_S:
+            rows.append((boot_s + self._offset_s, *values))
 
     def _tick(self, stamp_s: float, boot_s: float) -> float:
         if self._boot_s is not None and boot_s < self._boot_s - _REBOOT_STEP_S:
@@ -80,6 +97,11 @@ class _Source:
             self._offset_s += self._boot_s + away_s - boot_s
         self._boot_s, self._stamp_s = boot_s, stamp_s
         return boot_s + self._offset_s
+
+
+def _imu(m: Any) -> list[float]:
+    gyro_rps = [each / 1e3 for each in (m.xgyro, m.ygyro, m.zgyro)]
+    return gyro_rps + [each * _MPS2_PER_MILLI_G for each in (m.xacc, m.yacc, m.zacc)]
 
 
 def _messages(data: bytes) -> Iterator[tuple[float, Any]]:
