@@ -22,5 +22,10 @@ def report(
     with progress_bar("Reading the log", 1.0) as progress:
         run = limphome.report(log, out, csv, progress)
     diagnoses = [event.as_diagnosis() for event in run.events if event.topic == "diagnosis"]
-    summary = {"out": str(out), "finished": run.is_finished, "diagnoses": diagnoses}
+    summary = {
+        "out": str(out),
+        "finished": run.is_finished,
+        "thrusters": run.thrusters,
+        "diagnoses": diagnoses,
+    }
     finish(as_json, summary, "The log was cut short. " * (not run.is_finished) + f"Report: {out}")

@@ -3,6 +3,7 @@ import json
 import os
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import limphome
 from limphome import InputError
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
-from limphome.estimation.measurements import Measurements, NavSample
+from limphome.estimation.measurements import ImuSample, Measurements, NavSample
 from limphome.events import Event
 from limphome.model.state import make_state
 from limphome.records import topics
@@ -23,6 +24,7 @@ from limphome.records.log import LogWriter, Timing
 from limphome.records.run import read_run
 
 CYCLES = 700
+GYRO_RPS, ACCEL_MPS2 = np.array([1e-3, -2e-3, 3e-5]), np.array([0.1234, -0.5, -9.81])
 VERDICT = Event(1.0, "diagnosis", "<b>sway</b> looks dead.", "sway", "dead", 0.99)
 
 
@@ -32,11 +34,14 @@ def write(log, cycles=range(CYCLES), sees=True):
         state = make_state((cycle, 0, 5), (0, 0, 1), (np.nan, 0, 0, 0, 0, 0))
         board = BoardStatus(True, cycle >= 10, "", False, tuple(thrust.tolist()), True, ())
         decision = Decision(-thrust, "travelling", [VERDICT] * (cycle == 20))
+        sway = "untested" if cycle < 15 else "suspect" if cycle < 20 else "dead"
+        decision = decision._replace(thruster_states=("sound", "sound", sway, "untested", "sound"))
+        imu = [ImuSample(time_s - age_s, GYRO_RPS * cycle, ACCEL_MPS2) for age_s in (0.02, 0.0)]
         if sees:
             decision = decision._replace(state=state, goal_ned_m=np.ones(3))
         log.cycle(
             time_s,
-            Measurements([NavSample(time_s, state)] * sees),
+            Measurements([NavSample(time_s, state)] * sees, imu * sees),
             board,
             decision,
             Timing(0.001, 0.002),
@@ -68,6 +73,32 @@ def test_what_is_written_is_read(whole):
     assert (run.late_s[5], run.work_s[5]) == (0.001, 0.002)
     assert run.events == [VERDICT._replace(time_s=0.5)]
     assert run.requests == [{"command": "stop", "time_s": 34.5}]
+
+
+def test_every_imu_sample_and_the_last_states_are_read(whole):
+    run = read_run(whole)
+    assert run.imu_time_s[1::2] == pytest.approx(run.time_s)
+    assert run.imu_time_s[::2] == pytest.approx(run.time_s - 0.02)
+    assert run.imu[::2, :3] == pytest.approx(np.outer(range(CYCLES), GYRO_RPS))
+    assert (run.imu[:, 3:] == ACCEL_MPS2).all()
+    assert run.thruster_states == ("sound", "sound", "dead", "untested", "sound")
+    with whole.open("rb") as file:
+        assert len(list(SeekingReader(file).iter_messages(topics.THRUSTERS))) == 3
+
+
+def test_a_log_of_the_first_release_opens_whole(tmp_path):
+    """Commit d9f40a5 wrote the file: 40 cycles, as `write` makes them."""
+    run = limphome.report(Path(__file__).with_name("version1.mcap"), tmp_path / "r.html")
+    assert (run.is_finished, run.damaged_chunks, run.setup["seed"]) == (True, 0, 7)
+    assert run.time_s == pytest.approx(0.05 * (np.arange(40) - 10))
+    assert run.applied[:, 4] == pytest.approx(np.arange(40) / 100)
+    assert run.commands == pytest.approx(-run.applied)
+    assert run.nav_states[:, 0].tolist() == list(range(40))
+    assert [event.kind for event in run.events] == [None, "weak", "dead"]
+    assert run.requests == [{"command": "stop", "time_s": 1.5}]
+    assert (run.imu_time_s.shape, run.imu.shape) == ((0,), (0, 6))
+    assert run.thruster_states == ("untested", "untested", "dead", "untested", "untested")
+    assert run.thrusters[2] == {"name": "sway", "state": "dead"}
 
 
 def test_the_mcap_library_checks_it_and_seeks_in_it(whole):

@@ -10,12 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
 from pydantic_core import to_json
 
 from limphome.arrays import Array
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
-from limphome.estimation.measurements import Measurements
+from limphome.estimation.measurements import ImuSample, Measurements
 from limphome.model.vehicle import Vehicle
 from limphome.records import topics
 from limphome.records.chunks import ChunkWriter, Entry
@@ -55,6 +56,16 @@ def _listed(values: Array | None, digits: int | None = None) -> object:
     return (values if digits is None else values.round(digits)).tolist()
 
 
+def _imu_batch(samples: Sequence[ImuSample]) -> dict[str, object]:
+    """One message for a chunk's samples, to a tenth of a good sensor's noise."""
+    time_s, gyro_rps, accel_mps2 = (np.array(part).ravel() for part in zip(*samples, strict=True))
+    return {
+        "time_s": _listed(time_s, 5),
+        "gyro_rps": _listed(gyro_rps, 5),
+        "accel_mps2": _listed(accel_mps2, 4),
+    }
+
+
 class LogWriter:
     """A disk that fills or fails ends the log and sets `problem`; it raises nothing.
 
@@ -74,6 +85,8 @@ class LogWriter:
         self._waiting: deque[tuple[float, _Cycle | _Message]] = deque()
         self._pose_s = -math.inf
         self._goal_m: object = None
+        self._imu: list[ImuSample] = []
+        self._thruster_states: tuple[str, ...] = ()
         self._closing = threading.Event()
         described = vehicle.file.model_dump(mode="json", exclude_unset=True)
         whole = {"format_version": topics.FORMAT_VERSION, "vehicle": described, **setup}
@@ -150,6 +163,10 @@ class LogWriter:
             time_ns = self._time_ns(time_s)
             for topic, message in self._told(time_s, item) if isinstance(item, _Cycle) else [item]:
                 entries.append((topic, time_ns, to_json(message, inf_nan_mode="null")))
+        if entries and self._imu:
+            batch = to_json(_imu_batch(self._imu), inf_nan_mode="null")
+            entries.append((topics.IMU, entries[-1][1], batch))
+            self._imu = []
         if entries and not self.problem:
             try:
                 self._chunks.append(entries)
@@ -164,6 +181,10 @@ class LogWriter:
         for sample in measured.nav:
             state, sigma = _listed(sample.state), _listed(sample.sigma)
             yield topics.NAVIGATION, {"time_s": sample.time_s, "state": state, "sigma": sigma}
+        self._imu += measured.imu
+        if decision.thruster_states and decision.thruster_states != self._thruster_states:
+            self._thruster_states = decision.thruster_states
+            yield topics.THRUSTERS, {"time_s": time_s, "states": decision.thruster_states}
         goal_m = _listed(decision.goal_ned_m)
         message = {
             "time_s": time_s,

@@ -37,6 +37,9 @@ class Run:
     goal_ned_m: Array
     nav_time_s: Array
     nav_states: Array  # over ground
+    imu_time_s: Array
+    imu: Array  # gyro in rad/s, then specific force in m/s², in body axes
+    thruster_states: tuple[str, ...]  # the last: sound, untested, suspect or a fault's kind
     events: list[Event]
     connected: Flags
     work_s: Array  # from each cycle's start to its setpoint; NaN in lockstep
@@ -44,6 +47,11 @@ class Run:
     requests: list[dict[str, Any]]  # of the controls, without the stream of force demands
     is_finished: bool  # False if the log was cut short
     damaged_chunks: int
+
+    @property
+    def thrusters(self) -> list[dict[str, str]]:
+        pairs = zip(self.vehicle.thruster_names, self.thruster_states, strict=True)
+        return [{"name": name, "state": state} for name, state in pairs]
 
 
 @dataclass
@@ -53,6 +61,8 @@ class _Gathered:
     setup: dict[str, Any] | None = None
     cycles: bytearray = field(default_factory=bytearray)
     samples: bytearray = field(default_factory=bytearray)
+    imu: bytearray = field(default_factory=bytearray)
+    thruster_states: tuple[str, ...] = ()
     events: list[Event] = field(default_factory=list)
     requests: list[dict[str, Any]] = field(default_factory=list)
 
@@ -76,6 +86,12 @@ class _Gathered:
         self.cycles += np.array(rows, dtype=np.float64).tobytes()
         rows = [[sample["time_s"], *sample["state"]] for sample in parsed(topics.NAVIGATION)]
         self.samples += np.array(rows, dtype=np.float64).tobytes()
+        for batch in parsed(topics.IMU):
+            parts = (np.array(batch[key], np.float64) for key in ("gyro_rps", "accel_mps2"))
+            columns = np.array(batch["time_s"], np.float64), *(p.reshape(-1, 3) for p in parts)
+            self.imu += np.column_stack(columns).tobytes()
+        for change in parsed(topics.THRUSTERS):
+            self.thruster_states = tuple(change["states"])
         self.events += [Event(**event) for event in parsed(topics.EVENT)]
         self.requests += [each for each in parsed(topics.REQUEST) if each["command"] != "demand"]
 
@@ -90,6 +106,7 @@ def read_run(path: str | Path, progress: Callable[[float], None] = lambda share:
     width = _BEFORE_THRUSTERS + 2 * len(vehicle.thruster_names)
     table = np.frombuffer(gathered.cycles).reshape(-1, width)
     navigation = np.frombuffer(gathered.samples).reshape(-1, 1 + STATE_SIZE)
+    imu = np.frombuffer(gathered.imu).reshape(-1, 7)
     armed = table[:, 1] > 0
     origin_s = float(table[armed.argmax(), 0])
     applied, commands = np.hsplit(table[:, _BEFORE_THRUSTERS:], 2)
@@ -103,6 +120,9 @@ def read_run(path: str | Path, progress: Callable[[float], None] = lambda share:
         goal_ned_m=table[:, 5:8],
         nav_time_s=navigation[:, 0] - origin_s,
         nav_states=navigation[:, 1:],
+        imu_time_s=imu[:, 0] - origin_s,
+        imu=imu[:, 1:],
+        thruster_states=_last_states(gathered, vehicle),
         events=[event._replace(time_s=event.time_s - origin_s) for event in gathered.events],
         connected=table[:, 2] > 0,
         work_s=table[:, 3] / 1e3,
@@ -111,6 +131,14 @@ def read_run(path: str | Path, progress: Callable[[float], None] = lambda share:
         is_finished=reader.is_finished,
         damaged_chunks=reader.damaged_chunks,
     )
+
+
+def _last_states(gathered: _Gathered, vehicle: Vehicle) -> tuple[str, ...]:
+    """A log that holds no states still has its verdicts. It shows no thruster to be sound."""
+    if len(gathered.thruster_states) == len(vehicle.thruster_names):
+        return gathered.thruster_states
+    verdicts = {each.thruster: each.kind for each in gathered.events if each.topic == "diagnosis"}
+    return tuple(verdicts.get(name) or "untested" for name in vehicle.thruster_names)
 
 
 def _read(path: Path, gathered: _Gathered, progress: Callable[[float], None]) -> ChunkReader:

@@ -2,11 +2,12 @@
 
 import json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # readers pass over topics that they do not know, so a new one needs no other
 SETUP, CYCLE, NAVIGATION, EVENT, REQUEST, POSE, GOAL, FRAME = (
     f"/limphome/{name}"
     for name in ("setup", "cycle", "navigation", "event", "request", "pose", "goal", "frame")
 )
+IMU, THRUSTERS = "/limphome/imu", "/limphome/thrusters"
 
 _Schema = dict[str, object]
 _NUMBER: _Schema = {"type": "number"}
@@ -40,6 +41,10 @@ _SCHEMAS = {
         ),
     ),
     NAVIGATION: ("limphome.Navigation", _table(time_s=_NUMBER, state=_NUMBERS, sigma=_NUMBERS)),
+    IMU: ("limphome.Imu", _table(time_s=_NUMBERS, gyro_rps=_NUMBERS, accel_mps2=_NUMBERS)),
+    THRUSTERS: (
+        "limphome.Thrusters", _table(time_s=_NUMBER, states={"type": "array", "items": _TEXT})
+    ),
     EVENT: (
         "limphome.Event",
         _table(
