@@ -93,10 +93,14 @@ def fly_scenario(
         if navigation is not None:
             feed, keys = open_feed(navigation)
             stack.callback(feed.close)
-            source = stack.enter_context(closing(open_source(keys)))
+            source = stack.enter_context(
+                closing(open_source(keys, scenario.vehicle.file.gravity_mps2))
+            )
         daemon = Daemon(autopilot, link, hear, log, note)
         if rig.realtime:
-            send = feed.send if feed else lambda now_s, samples: arrived.extend(samples)
+            send = lambda now_s, nav: (  # noqa: E731
+                feed.send(now_s, Measurements(nav)) if feed else arrived.extend(nav)
+            )
             _run_live(daemon, world, send, source.poll if source else lambda now_s: None)
         else:
             _run_in_lockstep(daemon, world)

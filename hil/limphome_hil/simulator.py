@@ -14,6 +14,7 @@ from limphome.daemon.config import Config, load_config
 from limphome.daemon.loop import new_clock
 from limphome.daemon.navigation.keys import NavigationKeys
 from limphome.errors import InputError
+from limphome.estimation.measurements import Measurements
 from limphome.events import Event
 from limphome.files import writing
 from limphome.missions.geography import Origin
@@ -122,7 +123,7 @@ class Simulator:
         has_started = world.started_s is not None
         if isinstance(self.rig, PilotedRig) and isinstance(feed, MavlinkFeed) and has_started:
             feed.pulses_us = self.rig.steer(now_s, samples)
-        feed.send(now_s, samples)
+        feed.send(now_s, Measurements(samples))
 
     def _open_rig(self, in_process: bool, notify: Callable[[str], None]) -> Rig:
         if self._watch:

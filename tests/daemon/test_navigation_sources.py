@@ -22,7 +22,7 @@ from limphome.daemon.navigation.clock import SourceClock
 from limphome.daemon.navigation.frames import swap_ned_and_enu
 from limphome.daemon.navigation.keys import NavigationKeys
 from limphome.daemon.navigation.mavlink_frames import Deframer
-from limphome.estimation.measurements import NavSample
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.files import check_table
 from limphome.model.state import euler_from_quaternion, make_state
 from limphome_hil.feeds import FEED_NAMES, open_feed
@@ -42,10 +42,10 @@ class Pair:
         heard = []
         for _ in range(round(duration_s / 0.1)):
             self.now_s += 0.1
-            self.feed.send(self.now_s, [NavSample(self.now_s, STATE)])
+            self.feed.send(self.now_s, Measurements([NavSample(self.now_s, STATE)]))
             for _ in range(4):
                 self.source.poll(self.now_s)
-            heard += self.source.take(self.now_s)
+            heard += self.source.measure(self.now_s).nav
         return heard
 
     def heard(self):
@@ -75,7 +75,7 @@ def listening(stack, name, **keys):
         for data in datagrams:
             sender.sendto(data, usual.endpoint[1:])
             source.poll(1.0)
-        return source.take(1.0)
+        return source.measure(1.0).nav
 
     return source, send
 
@@ -144,7 +144,7 @@ def test_mavlink_over_tcp_calls_again_after_a_hang_up(stack):
 
     for _ in range(2):
         with wait_for(accepted, "a call") as connection:
-            pair.source.take(pair.now_s)
+            pair.source.measure(pair.now_s)
             pair.feed = MavlinkFeed(Descriptor(connection.fileno()))
             assert pair.heard().state == pytest.approx(STATE, abs=1e-5)
 
@@ -170,6 +170,13 @@ def test_ardusub_world_velocity_becomes_body_velocity(stack, dialect):
     assert sample.state == pytest.approx(expected, abs=1e-4)
 
 
+def test_every_position_of_a_cycle_counts(stack):
+    codec = mavlink2.MAVLink(None, 1, 1)
+    later = codec.local_position_ned_encode(1020, 1.02, 2, 3, 1, 0, 0).pack(codec)
+    samples = listening(stack, "mavlink")[1](*frames(), later)
+    assert [sample.state[0] for sample in samples] == pytest.approx([1, 1.02])
+
+
 def test_other_systems_and_lost_positions_are_not_navigation(stack):
     source, send = listening(stack, "mavlink", system_id=1)
     assert send(*frames(system=2), *frames(autopilot=8)) == []
@@ -190,7 +197,7 @@ def test_a_real_ardusub_log_streams_through(stack, shared):
                 now_s, getattr(message, "time_boot_ms", 0) / 1e3 * (message.get_srcComponent() == 1)
             )
             sender.sendto(message.get_msgbuf(), source.keys.endpoint[1:])
-            heard += source.take(now_s)
+            heard += source.measure(now_s).nav
     assert len(positions) > 20
     assert len(heard) > 0.9 * len(positions)
     assert heard[-1].state[:3] == pytest.approx([positions[-1].x, positions[-1].y, positions[-1].z])

@@ -18,8 +18,10 @@ def open_feed(name: str) -> tuple[Feed, NavigationKeys]:
     if name == "ros2":
         from limphome_hil.feeds.ros2 import Ros2Feed
 
-        topic = f"/limphome_bench_{os.getpid()}/odom"
-        keys = NavigationKeys(source="ros2", topic=topic, domain=_BENCH_DOMAIN)
+        space = f"/limphome_bench_{os.getpid()}"
+        keys = NavigationKeys(
+            source="ros2", topic=f"{space}/odom", imu_topic=f"{space}/imu", domain=_BENCH_DOMAIN
+        )
         return Ros2Feed(keys), keys
     address = f"udpin:{LOOPBACK}:{_free_port()}"
     keys = NavigationKeys(source="json" if name == "json" else "mavlink", address=address)

@@ -27,3 +27,7 @@ class DatagramFeed(Feed):
         }
         measured = {key: part.tolist() for key, part in parts.items() if np.isfinite(part).all()}
         self._transport.write(json.dumps({"time_s": uptime_s, **measured}).encode())
+
+    def _publish_imu(self, uptime_s: float, values: list[float]) -> None:
+        told = {"gyro_dps": np.degrees(values[:3]).tolist(), "accel_mps2": values[3:]}
+        self._transport.write(json.dumps({"time_s": uptime_s, **told}).encode())

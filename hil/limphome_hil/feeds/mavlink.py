@@ -6,6 +6,7 @@ from typing import Any
 
 from limphome.arrays import Array
 from limphome.daemon.navigation.mavlink_frames import Deframer, dialect
+from limphome.daemon.navigation.mavlink_imu import STANDARD_GRAVITY_MPS2
 from limphome.daemon.navigation.transport import Transport
 from limphome.missions.geography import Origin
 from limphome.model.state import (
@@ -20,6 +21,7 @@ from limphome_hil.feeds.base import Feed
 
 _ALL_IS_KNOWN = 0b11_0011_1111  # EKF flags: attitude, velocity, position, and both predicted
 _UNAIDED = dialect.EKF_ATTITUDE | dialect.EKF_POS_VERT_ABS | dialect.EKF_CONST_POS_MODE
+_ACCEL_AND_GYRO = 0b11_1111  # the fields that HIGHRES_IMU says are new
 _EARLY = 0.3  # of its period, by which a message may be sent before it is due
 
 
@@ -99,3 +101,13 @@ class MavlinkFeed(Feed):
                 *state[POSITION], attitude.tolist(), *state[LINEAR], *state[ANGULAR],
                 unknown, unknown,
             )  # fmt: skip
+
+    def _publish_imu(self, uptime_s: float, values: list[float]) -> None:
+        uptime_us, gyro, accel = round(uptime_s * 1e6), values[:3], values[3:]
+        if self._is_px4:
+            if self._is_due(dialect.MAVLINK_MSG_ID_HIGHRES_IMU, uptime_s):
+                self._out.highres_imu_send(uptime_us, *accel, *gyro, *[0.0] * 7, _ACCEL_AND_GYRO)
+        elif self._is_due(dialect.MAVLINK_MSG_ID_RAW_IMU, uptime_s):
+            scaled = [each / STANDARD_GRAVITY_MPS2 for each in accel] + gyro
+            counts = (min(max(round(1e3 * each), -32768), 32767) for each in scaled)
+            self._out.raw_imu_send(uptime_us, *counts, 0, 0, 0)

@@ -14,6 +14,7 @@ from limphome.board.identify import ask_identity
 from limphome.board.link import BoardLink, BoardMismatchError
 from limphome.daemon.board_port import open_board_port
 from limphome.daemon.checks.frames import FrameCheck
+from limphome.daemon.checks.imu import Trust
 from limphome.daemon.checks.pulses import PulseTest
 from limphome.daemon.config import Config, load_config
 from limphome.daemon.loop import Clock, Daemon, new_clock
@@ -31,13 +32,14 @@ _ANSWERS_WITHIN_S, _HEARD_WITHIN_S = 3.0, 8.0
 _ROUND_TRIPS = 20
 _GOOD_TRIP_S, _LONGEST_TRIP_S = 0.05, 0.125  # a cycle; half of the board's patience
 _GOOD_RATE_HZ, _LEAST_RATE_HZ = 4.5, 1.5
+_GOOD_IMU_RATE_HZ = 17.0
 _ABOVE_WATER_M = 1.5
 
 Level = Literal["ok", "warning", "problem"]
 
 
 class Finding(NamedTuple):
-    check: str  # port, firmware, link, navigation, frames, servos, mission or thrusters
+    check: str  # port, firmware, link, navigation, imu, frames, servos, mission or thrusters
     level: Level
     text: str
     kind: str | None = None  # of a mistake that pulsing found
@@ -83,6 +85,7 @@ class _Visit:
         elif confirm:
             yield Finding("thrusters", "problem", "Not pulsed. Mend the problems above first.")
         if self._source:
+            yield self._judge_imu(self._source)
             yield self._judge_frames(self._source)
 
     def _board(self) -> Iterator[Finding]:
@@ -128,7 +131,8 @@ class _Visit:
     def _navigation(self, listen_s: float) -> Iterator[Finding]:
         keys, watching = self._config.file.navigation, self._config.file.mode == "watch"
         try:
-            source = MavlinkSource(keys, True) if watching else open_source(keys)
+            gravity_mps2 = self._config.vehicle.file.gravity_mps2
+            source = MavlinkSource(keys, True) if watching else open_source(keys, gravity_mps2)
         except LimphomeError as error:
             yield Finding("navigation", "problem", str(error))
             return
@@ -162,7 +166,7 @@ class _Visit:
         until_s = self._clock() + for_s
         while self._clock() < until_s and not (until_heard and heard):
             time.sleep(CYCLE_S / 5)
-            samples = source.take(self._clock())
+            samples = source.measure(self._clock()).nav
             self._frames.observe(self._clock(), samples, self._neutral)
             heard += samples
         return heard
@@ -191,9 +195,9 @@ class _Visit:
             return
 
         def hear(time_s: float) -> Measurements:
-            samples = source.take(time_s)
-            self._frames.observe(time_s, samples, self._neutral)
-            return Measurements(samples)
+            measured = source.measure(time_s)
+            self._frames.observe(time_s, measured.nav, self._neutral)
+            return measured
 
         daemon = Daemon(test, link, hear, tell=lambda event: self._notify(event.text))
         self._listen(source, 0.5)  # what queued up while the question stood
@@ -222,6 +226,20 @@ class _Visit:
             if not mistakes:
                 self._frames.follows_thrust = True
                 yield Finding("thrusters", "ok", "Each pushes as the vehicle file says.")
+
+    def _judge_imu(self, source: Source) -> Finding:
+        imu, rate_hz = source.imu, source.imu.arrivals.rate_hz(self._clock())
+        if mistake := imu.check.mistake or (not rate_hz and imu.rejection):
+            return Finding("imu", "warning", f"It is heard, but not used: {mistake.rstrip('.')}.")
+        if not rate_hz:
+            text = "None is heard. That will do, but with one, faults are named sooner."
+            return Finding("imu", "ok", text)
+        text = f"It comes at {rate_hz:.0f} Hz"
+        if imu.check.trust is Trust.UNSEEN:
+            return Finding("imu", "warning", f"{text}, but has not yet agreed with navigation.")
+        if rate_hz < _GOOD_IMU_RATE_HZ:
+            return Finding("imu", "warning", f"{text}. Raise it to 20 Hz or more.")
+        return Finding("imu", "ok", f"{text}, and shows gravity where navigation has it.")
 
     def _judge_frames(self, source: Source) -> Finding:
         assert source.latest is not None

@@ -65,7 +65,8 @@ def run(
         warm_up(vehicle, file.planner, saved)
         # Only now, or what had queued up meanwhile would be taken for the present.
         watching = file.mode == "watch"
-        source = MavlinkSource(file.navigation, True) if watching else open_source(file.navigation)
+        keys, gravity_mps2 = file.navigation, config.vehicle.file.gravity_mps2
+        source = MavlinkSource(keys, True) if watching else open_source(keys, gravity_mps2)
         stack.callback(source.close)
         log = _open_log(config, mission, tell)
         if log:

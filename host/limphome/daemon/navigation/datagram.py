@@ -1,13 +1,13 @@
 """Navigation as one JSON object in each UDP datagram. docs/navigation.md describes it."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
 from pydantic_core import from_json
 
-from limphome.daemon.navigation.frames import UNMEASURED, checked_state
+from limphome.daemon.navigation.frames import UNMEASURED, checked_state, swap_down_and_up
 from limphome.daemon.navigation.keys import NavigationKeys
 from limphome.daemon.navigation.source import Source
 from limphome.daemon.navigation.transport import READ_BYTES, open_transport
@@ -31,9 +31,15 @@ class Datagram(FileTable):
         return self
 
 
+class ImuDatagram(FileTable):
+    time_s: Number | None = None
+    gyro_dps: Vector3
+    accel_mps2: Vector3
+
+
 class DatagramSource(Source):
-    def __init__(self, keys: NavigationKeys) -> None:
-        super().__init__(keys)
+    def __init__(self, keys: NavigationKeys, gravity_mps2: float) -> None:
+        super().__init__(keys, gravity_mps2)
         self._transport = open_transport(keys.endpoint)
 
     def close(self) -> None:
@@ -54,7 +60,24 @@ class DatagramSource(Source):
             raise InputError(f"a datagram is not JSON: {error}") from None
         if not isinstance(content, dict):
             raise InputError("a datagram is not a JSON object")
-        told = check_table(content, Datagram)
+        imu = {key: content.pop(key) for key in ("gyro_dps", "accel_mps2") if key in content}
+        if any(value is not None for value in imu.values()):
+            self._read_imu(imu | {"time_s": content.get("time_s")}, now_s)
+        if not imu or content.keys() - {"time_s"}:
+            self._read_state(check_table(content, Datagram), now_s)
+        return True
+
+    def _read_imu(self, content: dict[str, Any], now_s: float) -> None:
+        try:
+            told = check_table(content, ImuDatagram)
+        except InputError as error:
+            self.imu.reject(str(error))
+            return
+        values = [*map(math.radians, told.gyro_dps), *told.accel_mps2]
+        is_enu = self.keys.world_frame == "enu"
+        self.imu.offer(now_s, told.time_s, swap_down_and_up(values) if is_enu else values)
+
+    def _read_state(self, told: Datagram, now_s: float) -> None:
         state = checked_state(
             told.position_m,
             told.quaternion_wxyz
@@ -65,4 +88,3 @@ class DatagramSource(Source):
             self.keys.velocity_frame == "world",
         )
         self._offer(now_s, told.time_s, state)
-        return True

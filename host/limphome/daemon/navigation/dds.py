@@ -1,4 +1,4 @@
-"""ROS 2's odometry message on Cyclone DDS, with no ROS installed."""
+"""ROS 2's odometry and IMU messages on Cyclone DDS, with no ROS installed."""
 
 import os
 import socket
@@ -22,8 +22,10 @@ except ImportError:
 
 if TYPE_CHECKING:
     _Covariance = list[float]
+    _Covariance3 = list[float]
 else:
     _Covariance = types.array[types.float64, 36]
+    _Covariance3 = types.array[types.float64, 9]
 
 
 @dataclass
@@ -92,15 +94,28 @@ class Odometry(IdlStruct, typename="nav_msgs::msg::dds_::Odometry_"):
     twist: TwistWithCovariance
 
 
+@dataclass
+class Imu(IdlStruct, typename="sensor_msgs::msg::dds_::Imu_"):
+    header: Header
+    orientation: Quaternion
+    orientation_covariance: _Covariance3
+    angular_velocity: Vector3
+    angular_velocity_covariance: _Covariance3
+    linear_acceleration: Vector3
+    linear_acceleration_covariance: _Covariance3
+
+
 # A best-effort reader hears both kinds of publisher; a reliable one misses sensors'.
 QOS = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(4))
+IMU_QOS = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(32))
 
 _STRANGERS = 1000
 _domains: dict[int, tuple[str, Any]] = {}  # a process may set each up once
 
 
-def join(keys: NavigationKeys, as_stranger: bool = False) -> tuple[Any, Any]:
-    """A participant and the odometry topic. A stranger is reached only through the network."""
+def join(keys: NavigationKeys, as_stranger: bool = False) -> tuple[Any, Any, Any]:
+    """A participant, the odometry topic, and the IMU's if there is one. A stranger is reached only
+    through the network."""
     settings, number = _settings(keys), keys.domain + _STRANGERS * as_stranger
     try:
         before = set(udp_sockets())
@@ -113,7 +128,11 @@ def join(keys: NavigationKeys, as_stranger: bool = False) -> tuple[Any, Any]:
         for descriptor in set(udp_sockets()) - before if keys.interface == "lo" else ():
             with socket.socket(fileno=os.dup(descriptor)) as opened:
                 opened.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
-        return participant, Topic(participant, f"rt/{keys.topic.lstrip('/')}", Odometry)
+        odometry, imu = (
+            Topic(participant, f"rt/{name.lstrip('/')}", kind) if name else None
+            for name, kind in ((keys.topic, Odometry), (keys.imu_topic, Imu))
+        )
+        return participant, odometry, imu
     except (DDSException, OSError) as error:
         raise InputError(
             f"cannot join DDS domain {keys.domain} on interface {keys.interface}: {error}. "

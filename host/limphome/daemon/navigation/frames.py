@@ -21,6 +21,12 @@ def swap_ned_and_enu(state: Array) -> Array:
     return np.array([second, first, -third, *attitude, u, -v, -heave, p, -q, -r])
 
 
+def swap_down_and_up(imu: Sequence[float]) -> list[float]:
+    """Gyro and accelerometer, between forward-right-down and forward-left-up axes."""
+    p, q, r, x, y, z = imu
+    return [p, -q, -r, x, -y, -z]
+
+
 def checked_state(
     position_m: Sequence[float],
     attitude_wxyz: Sequence[float],

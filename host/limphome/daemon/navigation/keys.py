@@ -13,8 +13,8 @@ WorldFrame = Literal["ned", "enu"]
 LOOPBACK = "127.0.0.1"
 _DEFAULT_ADDRESS = {"mavlink": f"udpin:{LOOPBACK}:14551", "json": f"udpin:{LOOPBACK}:14600"}
 _KEYS_OF_SOURCE = {
-    "mavlink": ("address", "baud", "system_id", "rate_hz"),
-    "ros2": ("topic", "domain", "interface", "peers", "frame", "velocity_frame"),
+    "mavlink": ("address", "baud", "system_id", "rate_hz", "imu_rate_hz"),
+    "ros2": ("topic", "imu_topic", "domain", "interface", "peers", "frame", "velocity_frame"),
     "json": ("address", "frame", "velocity_frame"),
 }
 _Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
@@ -48,6 +48,8 @@ class NavigationKeys(FileTable):
     system_id: Annotated[int, Field(strict=True, ge=1, le=255)] | None = None
     rate_hz: Annotated[Positive, Field(ge=2, le=50)] = 10.0
     topic: Annotated[str, Field(pattern=r"^/?[A-Za-z_][A-Za-z0-9_/]*$")] = "/odom"
+    imu_rate_hz: Annotated[float, Field(strict=True, ge=0, le=200)] = 50.0
+    imu_topic: Annotated[str, Field(pattern=r"^(/?[A-Za-z_][A-Za-z0-9_/]*)?$")] = "/imu/data"
     domain: Annotated[int, Field(strict=True, ge=0, le=232)] = 0
     interface: _Host = "lo"
     peers: tuple[_Host, ...] = ()
@@ -60,6 +62,8 @@ class NavigationKeys(FileTable):
         for key in sorted(self.model_fields_set - known):
             raise ValueError(f"{key} does nothing for source {self.source!r}. Remove it.")
         kind = "" if self.source == "ros2" else self.endpoint.kind  # which checks the address
+        if self.source == "ros2" and self.topic.lstrip("/") == self.imu_topic.lstrip("/"):
+            raise ValueError('imu_topic is the same as topic. Name another, or "" for no IMU.')
         if self.source == "json" and kind != "udpin":
             raise ValueError("address: JSON datagrams are listened for. Write udpin:HOST:PORT.")
         return self

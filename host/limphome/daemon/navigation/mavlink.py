@@ -2,7 +2,7 @@
 status text, and nothing that could move the vehicle."""
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from limphome.arrays import Array
 from limphome.daemon.navigation.frames import UNMEASURED, checked_state
 from limphome.daemon.navigation.keys import NavigationKeys
 from limphome.daemon.navigation.mavlink_frames import Deframer, dialect
-from limphome.daemon.navigation.source import FRESH_S, RateMeter, Source
+from limphome.daemon.navigation.mavlink_imu import IMU_KINDS, ImuRequests, imu_reading
+from limphome.daemon.navigation.rates import RateMeter
+from limphome.daemon.navigation.source import EARTH_GRAVITY_MPS2, FRESH_S, Source
 from limphome.daemon.navigation.transport import open_transport
 from limphome.errors import InputError
 from limphome.events import Event
@@ -22,6 +24,9 @@ SERVO_RATE_HZ = 25.0
 _HEARTBEAT_EVERY_S, _ASK_EVERY_S, _LOST_AFTER_S = 1.0, 2.0, 5.0
 _ENOUGH = 0.7  # of the rate that was asked for
 _PAIRED_WITHIN_S = 0.35
+_PLACES = ("ODOMETRY", "LOCAL_POSITION_NED", "GLOBAL_POSITION_INT")
+_ATTITUDES = ("ATTITUDE", "ATTITUDE_QUATERNION")
+_MOST_WAITING = 16
 _WORLD_FRAMES = (dialect.MAV_FRAME_LOCAL_NED, dialect.MAV_FRAME_LOCAL_FRD)
 _BODY_FRAMES = (dialect.MAV_FRAME_BODY_FRD, dialect.MAV_FRAME_BODY_NED)
 _HAS_POSITION = dialect.EKF_POS_HORIZ_REL | dialect.EKF_POS_HORIZ_ABS
@@ -31,8 +36,10 @@ _NO_POSITION = dialect.EKF_CONST_POS_MODE | dialect.EKF_UNINITIALIZED
 class MavlinkSource(Source):
     """With `watching` it also asks for the servo outputs, and makes do without a position."""
 
-    def __init__(self, keys: NavigationKeys, watching: bool = False) -> None:
-        super().__init__(keys)
+    def __init__(
+        self, keys: NavigationKeys, watching: bool = False, gravity_mps2: float = EARTH_GRAVITY_MPS2
+    ) -> None:
+        super().__init__(keys, gravity_mps2)
         self._watching = watching
         self._transport = open_transport(keys.endpoint, keys.baud)
         self._frames = Deframer()
@@ -42,7 +49,9 @@ class MavlinkSource(Source):
         self._autopilot: tuple[int, int] | None = None  # its system and component
         self.last: dict[str, Any] = {}
         self.meters: defaultdict[str, RateMeter] = defaultdict(RateMeter)
-        self._used: dict[str, Any] = {}
+        self._places: deque[tuple[float, Any]] = deque(maxlen=_MOST_WAITING)  # with their arrival
+        self._attitudes: deque[Any] = deque(maxlen=_MOST_WAITING)
+        self._imu_requests: ImuRequests | None = None
         self._beat_s = self._asked_s = self._warned_s = -math.inf
         self._has_streamed = False
 
@@ -82,9 +91,36 @@ class MavlinkSource(Source):
                 self._meet(message, sender)
             if sender == self._autopilot and not getattr(message, "port", 0):
                 self._transport.trust_sender()
-                self.last[kind] = message
-                self.meters[kind].tick(now_s)
+                self._note(kind, message, now_s)
         return True
+
+    def _note(self, kind: str, message: Any, now_s: float) -> None:
+        if kind in ("RAW_IMU", "HIGHRES_IMU") and getattr(message, "id", None):  # a second sensor
+            return
+        if kind == "HEARTBEAT" and not self.is_connected(now_s):  # it may have rebooted
+            is_ardupilot = message.autopilot == dialect.MAV_AUTOPILOT_ARDUPILOTMEGA
+            self._imu_requests = ImuRequests(
+                self.keys, "RAW_IMU" if is_ardupilot else "HIGHRES_IMU"
+            )
+        self.last[kind] = message
+        self.meters[kind].tick(now_s)
+        if kind in _PLACES:
+            self._places.append((now_s, message))
+        elif kind in _ATTITUDES:
+            self._attitudes.append(message)
+        elif kind in IMU_KINDS and self.keys.imu_rate_hz and kind == self._imu_kind(now_s):
+            self.imu.offer(now_s, *imu_reading(message))
+        elif kind == "GPS_GLOBAL_ORIGIN" and not self.keys.origin_deg:
+            told = Origin(message.latitude / 1e7, message.longitude / 1e7, message.altitude / 1e3)
+            self.origin = (
+                told if (message.latitude or message.longitude) and told.is_valid else None
+            )
+
+    def _imu_kind(self, now_s: float) -> str:
+        """One kind at a time, or each sample would count twice."""
+        assert self._imu_requests is not None
+        asked = self._imu_requests.kind
+        return asked if self.fresh(asked, now_s) else "SCALED_IMU"
 
     def _meet(self, heartbeat: Any, sender: tuple[int, int]) -> None:
         """Ground stations, cameras and other vehicles share the line; one autopilot is ours."""
@@ -102,22 +138,19 @@ class MavlinkSource(Source):
             )  # fmt: skip
         if self.is_connected(now_s) and now_s - self._asked_s >= _ASK_EVERY_S:
             self._ask_for_streams(now_s)
-        if (origin := self._new("GPS_GLOBAL_ORIGIN")) and not self.keys.origin_deg:
-            told = Origin(origin.latitude / 1e7, origin.longitude / 1e7, origin.altitude / 1e3)
-            self.origin = told if (origin.latitude or origin.longitude) and told.is_valid else None
         if self.fresh("ODOMETRY", now_s):
-            if odometry := self._new("ODOMETRY"):
-                self._read_odometry(odometry)
+            kind, read = "ODOMETRY", self._read_odometry
         elif self._watching and not self._has_position(now_s):
-            if height := self._new("GLOBAL_POSITION_INT"):
-                self._read_depth(height)
-        elif position := self._new("LOCAL_POSITION_NED"):
-            self._read_position(position, now_s)
-
-    def _new(self, kind: str) -> Any:
-        message = self.last.get(kind)
-        is_new, self._used[kind] = message is not self._used.get(kind), message
-        return message if is_new else None
+            kind, read = "GLOBAL_POSITION_INT", self._read_depth
+        else:
+            kind, read = "LOCAL_POSITION_NED", self._read_position
+        while self._places:  # only now, so that each finds the attitude that was sent after it
+            arrived_s, message = self._places.popleft()
+            try:
+                if message.get_type() == kind:
+                    read(message, arrived_s)
+            except InputError as error:
+                self._reject(now_s, str(error))
 
     def _ask_for_streams(self, now_s: float) -> None:
         """An autopilot forgets its rates on a reboot, and a ground station can change them."""
@@ -134,6 +167,11 @@ class MavlinkSource(Source):
             self._command(dialect.MAV_CMD_SET_MESSAGE_INTERVAL, number, 1e6 / wanted[kind])
         if not self.keys.origin_deg:
             self._command(dialect.MAV_CMD_REQUEST_MESSAGE, dialect.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN)
+        assert self._imu_requests is not None
+        kind = self._imu_requests.kind
+        if imu_hz := self._imu_requests.rate_to_ask_hz(self.meters[kind].rate_hz(now_s)):
+            number = getattr(dialect, f"MAVLINK_MSG_ID_{kind}")
+            self._command(dialect.MAV_CMD_SET_MESSAGE_INTERVAL, number, 1e6 / imu_hz)
         if slow and self._has_streamed:
             text = f"The autopilot sends too little {', '.join(slow)}: asking for it again."
             self.events.append(Event(now_s, "navigation", text))
@@ -143,7 +181,7 @@ class MavlinkSource(Source):
         assert self._autopilot is not None
         self._out.command_long_send(*self._autopilot, command, 0, first, second, 0, 0, 0, 0, 0)
 
-    def _read_odometry(self, told: Any) -> None:
+    def _read_odometry(self, told: Any, arrived_s: float) -> None:
         if told.frame_id not in _WORLD_FRAMES or told.child_frame_id not in (
             *_WORLD_FRAMES,
             *_BODY_FRAMES,
@@ -158,24 +196,25 @@ class MavlinkSource(Source):
             (told.rollspeed, told.pitchspeed, told.yawspeed),
             velocity_is_world=told.child_frame_id in _WORLD_FRAMES,
         )
-        self._offer(self.meters["ODOMETRY"].last_s, told.time_usec / 1e6, state)
+        self._offer(arrived_s, told.time_usec / 1e6, state)
 
     def _has_position(self, now_s: float) -> bool:
         status = self.fresh("EKF_STATUS_REPORT", now_s, 3 * FRESH_S)
         is_lost = status and (status.flags & _NO_POSITION or not status.flags & _HAS_POSITION)
         return not is_lost and self.fresh("LOCAL_POSITION_NED", now_s) is not None
 
-    def _read_depth(self, told: Any) -> None:
-        """All that an ArduSub without a DVL knows: its depth, attitude and rates."""
+    def _read_depth(self, told: Any, arrived_s: float) -> None:
+        """All that an ArduSub without a DVL knows: its depth, attitude and rates. Its rate of
+        sinking is left out: alone, that gives none of the velocities in body axes."""
         stamp_s = told.time_boot_ms / 1e3
         attitude, rates_rps = self._attitude_at(stamp_s)
         position_m = math.nan, math.nan, -told.relative_alt / 1e3
         state = checked_state(position_m, attitude, UNMEASURED, rates_rps)
-        self._offer(self.meters["GLOBAL_POSITION_INT"].last_s, stamp_s, state)
+        self._offer(arrived_s, stamp_s, state)
 
-    def _read_position(self, told: Any, now_s: float) -> None:
-        status = self.fresh("EKF_STATUS_REPORT", now_s, 3 * FRESH_S)
-        if not self._has_position(now_s) or not math.isfinite(told.x + told.y + told.z):
+    def _read_position(self, told: Any, arrived_s: float) -> None:
+        status = self.fresh("EKF_STATUS_REPORT", arrived_s, 3 * FRESH_S)
+        if not self._has_position(arrived_s) or not math.isfinite(told.x + told.y + told.z):
             raise InputError("the autopilot says that its position is lost. Check its aiding")
         has_velocity = not status or status.flags & dialect.EKF_VELOCITY_HORIZ
         stamp_s = told.time_boot_ms / 1e3
@@ -187,11 +226,11 @@ class MavlinkSource(Source):
             rates_rps,
             velocity_is_world=True,
         )
-        self._offer(self.meters["LOCAL_POSITION_NED"].last_s, stamp_s, state)
+        self._offer(arrived_s, stamp_s, state)
 
     def _attitude_at(self, stamp_s: float) -> tuple[list[float], list[float]]:
         """From the nearest attitude message, turned on at its rates."""
-        known = [self.last[k] for k in ("ATTITUDE", "ATTITUDE_QUATERNION") if k in self.last]
+        known = reversed(self._attitudes)
         told = min(known, key=lambda each: abs(each.time_boot_ms / 1e3 - stamp_s), default=None)
         if told is None or abs(ahead_s := stamp_s - told.time_boot_ms / 1e3) > _PAIRED_WITHIN_S:
             raise InputError("its position comes without an attitude")

@@ -7,43 +7,31 @@ from collections import deque
 
 from limphome.arrays import Array
 from limphome.daemon.navigation.clock import SourceClock
+from limphome.daemon.navigation.imu import ImuIntake
 from limphome.daemon.navigation.keys import NavigationKeys
+from limphome.daemon.navigation.rates import RateMeter
 from limphome.errors import InputError
 from limphome.estimation.measurements import Measurements, NavSample
 from limphome.events import Event
 from limphome.missions.geography import Origin
 
 FRESH_S = 1.0
+EARTH_GRAVITY_MPS2 = 9.81
 _READS_FOR_S = 0.001  # at each poll; a flood then overflows the kernel's buffer, not the cycle
-_MOST_SAMPLES_A_CYCLE = 4  # the newest are kept
+_MOST_SAMPLES_A_CYCLE = 8  # the newest are kept
 _LEAP_M, _FASTEST_MPS, _STAYS_FOR_SAMPLES = 5.0, 20.0, 3
-
-
-class RateMeter:
-    def __init__(self, window_s: float = 2.0) -> None:
-        self._window_s = window_s
-        self._times_s: deque[float] = deque(maxlen=2000)
-        self.last_s = -math.inf
-
-    def tick(self, now_s: float) -> None:
-        self._times_s.append(now_s)
-        self.last_s = now_s
-
-    def rate_hz(self, now_s: float) -> float:
-        while self._times_s and self._times_s[0] < now_s - self._window_s:
-            self._times_s.popleft()
-        return len(self._times_s) / self._window_s
 
 
 class Source(ABC):
     """It never blocks, and bad input is counted, never raised."""
 
-    def __init__(self, keys: NavigationKeys) -> None:
+    def __init__(self, keys: NavigationKeys, gravity_mps2: float = EARTH_GRAVITY_MPS2) -> None:
         self.keys = keys
         self.origin = Origin(*keys.origin_deg) if keys.origin_deg else None
         self.latest: NavSample | None = None
         self.arrivals = RateMeter()
         self.clock = SourceClock()
+        self.imu = ImuIntake(gravity_mps2)
         self.rejected = 0
         self.events: deque[Event] = deque(maxlen=16)
         self._rejection, self._rejected_s = "", -math.inf
@@ -62,17 +50,16 @@ class Source(ABC):
             if time.perf_counter() > until_s:
                 return
 
-    def take(self, now_s: float) -> list[NavSample]:
+    def measure(self, now_s: float) -> Measurements:
         """What has come since the last call. Call it once a cycle."""
         self.poll(now_s)
-        try:
-            self._each_cycle(now_s)
-        except InputError as error:
-            self._reject(now_s, str(error))
-        return [self._samples.popleft() for _ in range(len(self._samples))]
-
-    def measure(self, now_s: float) -> Measurements:
-        return Measurements(self.take(now_s))
+        self._each_cycle(now_s)
+        nav = [self._samples.popleft() for _ in range(len(self._samples))]
+        known = self.imu.check.mistake
+        imu = self.imu.take(nav)
+        if (mistake := self.imu.check.mistake) != known:
+            self.events.append(Event(now_s, "navigation", f"The IMU is not used: {mistake}."))
+        return Measurements(nav, imu)
 
     def problem(self, now_s: float) -> str:
         """Why there is no fresh navigation; empty if there is."""
