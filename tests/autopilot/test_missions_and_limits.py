@@ -248,7 +248,7 @@ def test_a_setback_in_navigation_is_no_reason_to_give_up(spell):
     keys = {"world": {"current_mps": [0.1, 0, 0]}, "disturbance": [{"at_s": 10, **spell}]}
     autopilot, flown = fly("girona500", duration_s=110, **keys)
     assert not said(flown, "out of reach")
-    assert autopilot.route.distance_m(autopilot.monitor.estimator.belief.state[:3]) < 0.2
+    assert autopilot.route.distance_m(autopilot.estimator.belief.state[:3]) < 0.2
 
 
 def test_a_buoy_is_gone_around_in_shallow_water_with_the_full_margin():

@@ -1,7 +1,7 @@
 """The autopilot: (navigation, board status, time) -> commands."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,8 +13,10 @@ from limphome.autopilot.mission import Mission
 from limphome.autopilot.route import Route
 from limphome.autopilot.safe_action import Patience, SafeAction
 from limphome.board.status import BoardStatus
+from limphome.diagnosis.service import Service
 from limphome.errors import InputError, LimphomeError
-from limphome.estimation.measurements import Measurements, NavSample
+from limphome.estimation.estimator import Estimator
+from limphome.estimation.measurements import Measurements
 from limphome.events import Event
 from limphome.health import prediction
 from limphome.health.kinds import HEALTHY
@@ -70,6 +72,7 @@ class Autopilot:
     ) -> None:
         self.vehicle = vehicle
         self.monitor = Monitor(vehicle)
+        self.estimator = Estimator(vehicle)
         self.route = Route(vehicle, mission)
         self._random = np.random.default_rng(seed)
         self.helm = Helm(planner or PlannerKeys(), controller, self._random)
@@ -98,18 +101,17 @@ class Autopilot:
     ) -> Decision:
         """One control cycle. `board.applied` is what has been on the outputs since the last."""
         elapsed_s = 0.0 if self._last_s is None else time_s - self._last_s
-        events = self._observe(time_s, measured.nav, board)
-        present = self.monitor.present(time_s)
-        state = None if present is None else present[0]
+        events = self._observe(time_s, measured, board)
+        present = self.estimator.present(time_s)
+        state = None if present is None else present.whole
         if self.monitor.power_lost or not board.armed:
             return Decision(self._neutral, "disarmed", events, board.armed, None, state)
         if present is None or self._is_blind(time_s, events):
             return Decision(self._neutral, "blind", events, False, None, state)
 
-        state, force_n = present
         if self._fitted_revision != self.monitor.revision:
             self._refit(time_s, events)
-        smooth, dynamics = self._without_jumps(state, elapsed_s), self.monitor.dynamics()
+        smooth, dynamics = self._without_jumps(present.calm, elapsed_s), self.estimator.dynamics()
         probe_n = goal_m = None
         if self._external is not None and self._external_on_leg == self.route.legs:
             assert self.helm.tracking is not None
@@ -120,8 +122,9 @@ class Autopilot:
             target = self.route.follow(time_s, smooth[POSITION], events)
             walls, goal_m = self.route.walls(smooth[POSITION]), target.position_ned_m
             situation = Situation(
-                time_s, dynamics, smooth, force_n, target, self._blind_s, walls, self._max_tilt_rad
-            )
+                time_s, dynamics, smooth, present.force_n, target, self._blind_s, walls,
+                self._max_tilt_rad,
+            )  # fmt: skip
             if safe_action := self._given_up(situation, events):
                 mode, wanted_n = self._take(safe_action, situation, in_time, events)
             else:
@@ -133,7 +136,7 @@ class Autopilot:
                 self._tell_who_steers(time_s, events)
         if wanted_n is None:
             return Decision(self._neutral, mode, events, False, None, state, goal_m)
-        demand_n = self.monitor.demand_n(wanted_n)
+        demand_n = self.estimator.demand_n(wanted_n)
         if probe_n is not None:
             demand_n += probe_n
         demand_n *= min(1.0, (time_s - self._regained_sight_s) / _FADE_IN_S)
@@ -212,17 +215,18 @@ class Autopilot:
             wanted_n,
         )
 
-    def _observe(
-        self, time_s: float, samples: Sequence[NavSample], board: BoardStatus
-    ) -> list[Event]:
-        monitor = self.monitor
+    def _observe(self, time_s: float, measured: Measurements, board: BoardStatus) -> list[Event]:
+        monitor, samples = self.monitor, measured.nav
         if board.armed and not self._was_armed:
             monitor.power_restored()
             self.route.resume()
             self._is_recovering = False
         if self._last_s is not None:
             monitor.applied(self._last_s, board.applied, board.telemetry)
+            self.estimator.applied(self._last_s, self.vehicle.curves.force_n(board.applied))
         self._last_s, self._was_armed = time_s, board.armed
+        unseen_s = time_s - self.estimator.sample_s
+        self.estimator.observe(measured, board.armed and not monitor.power_lost)
         if not samples:
             return []
         if math.isfinite(samples[-1].state[:7].sum()):
@@ -230,7 +234,6 @@ class Autopilot:
         if not board.armed:
             follow_at_rest(monitor, samples[-1])
             return []
-        unseen_s = time_s - monitor.sample_s
         if unseen_s < STALE_AFTER_S:
             self._blind_s += 0.2 * (unseen_s - self._blind_s)
         blamed = [case.name for case in monitor.cases if case.kind != HEALTHY]
@@ -262,7 +265,7 @@ class Autopilot:
 
     def _without_jumps(self, state: Array, elapsed_s: float) -> Array:
         """The pilot meets a jump in position bit by bit, so that the vehicle does not lurch."""
-        jumped_m = self.monitor.estimator.jumped_m
+        jumped_m = self.estimator.jumped_m
         if not jumped_m.any():
             return state
         self._unseen_jump_m *= math.exp(-elapsed_s / _JUMP_FADES_IN_S)
@@ -275,9 +278,10 @@ class Autopilot:
     def _refit(self, time_s: float, events: list[Event]) -> None:
         if self._fitted_revision < 0:
             self._steered_by = ""
-        self.helm.refit(self.monitor.dynamics(), self._has_had_fault, self._max_tilt_rad)
+        self.estimator.serve(_service_of(self.monitor))
+        self.helm.refit(self.estimator.dynamics(), self._has_had_fault, self._max_tilt_rad)
         if self._safe_action:
-            self._safe_action.refit(self.monitor.dynamics())
+            self._safe_action.refit(self.estimator.dynamics())
         self._fitted_revision = self.monitor.revision
         self._tell_who_steers(time_s, events)
 
@@ -304,3 +308,15 @@ class Autopilot:
         expected_n *= probe_n.clip(nominal.force_low_n, nominal.force_high_n)
         expected_n[[case.in_service for case in cases]] = 0.0
         return probe_n, nominal.wrench_per_n @ expected_n
+
+
+def _service_of(monitor: Monitor) -> Service:
+    """What `monitor.service` is to be."""
+    belief, sound = monitor.estimator.belief, (1.0, 1.0, 0.0)
+    rows = [
+        sound
+        if belief is None or (case.kind == HEALTHY and case.in_service)
+        else case.response(belief.unknowns, 1.0)
+        for case in monitor.cases
+    ]
+    return Service(*np.array(rows).T)

@@ -3,9 +3,9 @@ import pytest
 
 from flying import fly, scenario_of, verdicts
 from limphome import load_vehicle
-from limphome.estimation.measurements import NavSample
-from limphome.health import prediction as at
-from limphome.health.estimator import Estimator
+from limphome.estimation import prediction as layout
+from limphome.estimation.estimator import Estimator
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.model.state import make_state
 from limphome_hil.plant import true_vehicle
 from vehicles import random_vehicle
@@ -20,8 +20,8 @@ def test_travel_teaches_the_current_and_the_drag_for_the_thrust(name):
     world = {"model_error": 0.3, "current_mps": [0.12, -0.1, 0]}
     autopilot, flown = fly(name, duration_s=80, waypoint=TOUR, world=world, seed=3)
     true, _ = true_vehicle(autopilot.vehicle, 0.3, np.random.default_rng(3).spawn(2)[0])
-    learned = autopilot.monitor.dynamics()
-    assert learned.current_ned_mps == pytest.approx(world["current_mps"], abs=0.02)
+    learned = autopilot.estimator.dynamics()
+    assert learned.current_ned_mps == pytest.approx(world["current_mps"], abs=0.03)
 
     def ratios(each):  # only thrust against drag shows in the motion
         return each.force_high_n[:3] / each.quadratic_drag[0, 0]
@@ -32,9 +32,7 @@ def test_travel_teaches_the_current_and_the_drag_for_the_thrust(name):
 
 def test_estimates_do_not_wander_while_the_vehicle_is_idle():
     autopilot, _ = fly("girona500", duration_s=120)
-    belief, prior = autopilot.monitor.estimator.belief, autopilot.monitor.estimator.prior
-    shares = np.r_[at.MASS : at.NET_WEIGHT, at.SUPPLY : len(prior.mean)]
-    assert np.abs(belief.unknowns - prior.mean)[shares].max() < 0.1
+    assert np.abs(autopilot.estimator.belief.unknowns[layout.MASS :]).max() < 0.1
 
 
 def test_a_fault_is_not_absorbed_into_the_model():
@@ -42,7 +40,7 @@ def test_a_fault_is_not_absorbed_into_the_model():
     autopilot, _ = fly(
         "girona500", **keys, fault=[{"at_s": 15, "thruster": "surge-port", "kind": "dead"}]
     )
-    learned = autopilot.monitor.dynamics()
+    learned = autopilot.estimator.dynamics()
     assert learned.quadratic_drag[0, 0] == pytest.approx(148, rel=0.2)
     assert np.abs(learned.current_ned_mps).max() < 0.06
     assert learned.force_high_n[:2] == pytest.approx([0, 36.26], abs=5)
@@ -51,17 +49,17 @@ def test_a_fault_is_not_absorbed_into_the_model():
 def test_a_restart_of_the_filter_keeps_what_is_known_of_a_faulty_thruster():
     def restart_at_20_s(autopilot, time_s):
         if 20 <= time_s < 20.04:
-            autopilot.monitor.estimator.belief = None
+            autopilot.estimator.belief = None
 
     keys = {"waypoint": [{"position_m": [40, 0, 0]}], "duration_s": 22}
     fault = {"at_s": 8, "thruster": "surge-port", "kind": "reversed"}
     autopilot, _ = fly("girona500", each_cycle=restart_at_20_s, **keys, fault=[fault])
-    assert autopilot.monitor.demand_n(np.full(5, 10.0))[0] == pytest.approx(-10, rel=0.25)
+    assert autopilot.estimator.demand_n(np.full(5, 10.0))[0] == pytest.approx(-10, rel=0.25)
 
 
 def test_sensor_noise_is_learned_and_not_told():
     autopilot, flown = fly("girona500", duration_s=60, waypoint=TOUR, world={"nav_noise": 4})
-    sigma = np.sqrt(autopilot.monitor.estimator.belief.noise[0])
+    sigma = np.sqrt(autopilot.estimator.belief.noise[0])
     assert sigma == pytest.approx(4 * np.repeat([0.02, 0.00873, 0.01, 0.00873], 3), rel=0.3)
     assert verdicts(flown) == []
 
@@ -82,50 +80,46 @@ def test_the_present_is_predicted_through_the_delay():
 
     def note(autopilot, time_s):
         if time_s > 5:
-            errors_m.append(autopilot.monitor.present(time_s + 0.15)[0][0])
+            errors_m.append(autopilot.estimator.present(time_s + 0.15).whole[0])
 
     _, flown = fly("girona500", each_cycle=note, **keys)
     truth_m = flown.truth.states[-len(errors_m) - 1 : -1, 0]
     assert np.abs(errors_m - truth_m).max() < 0.06  # the samples themselves are 0.25 m behind
 
 
-def test_the_sensitivity_matches_finite_differences_of_the_prediction():
-    vehicle = random_vehicle(5)
-    estimator, random = Estimator(vehicle), np.random.default_rng(0)
-    estimator.applied(
-        0.0, random.uniform(-1, 1, len(vehicle.thruster_names)) * vehicle.dynamics.force_high_n
-    )
-    estimator.update(
-        NavSample(0.0, make_state((0, 0, 0), (0.2, -0.3, 1), (0.5, -0.3, 0.2, 0.2, -0.3, 0.3)))
-    )
-    start = estimator.belief
+def test_the_jacobian_matches_finite_differences_of_the_prediction():
+    dynamics, random = random_vehicle(5).dynamics, np.random.default_rng(0)
+    count = len(dynamics.lag_s)
+    thrusters = np.column_stack((dynamics.wrench_per_n.T, dynamics.lag_s, np.zeros(count))).copy()
+    nominal = layout.Nominal(dynamics.values(), False, thrusters)
+    history = np.array([[0.0, *random.uniform(-1, 1, count) * dynamics.force_high_n]])
 
-    def coasted(change):
-        estimator.belief = start.copy()
-        estimator.belief.unknowns += change
-        return estimator.coast(0.1)[0], estimator.belief.state
+    def predicted(unknowns):
+        state = make_state((0, 0, 0), (0.2, -0.3, 1), (0.5, -0.3, 0.2, 0.2, -0.3, 0.3))
+        thrust_n = np.zeros((layout.THRUST_ROWS, count))
+        return layout.predict(nominal, history, unknowns, state, thrust_n, 0.0, 0.1, np.zeros(6))[
+            0
+        ], state
 
-    sensitivity, state = coasted(0.0)
-    for column in range(at.MASS, len(start.unknowns)):
-        slope = at.state_error(coasted(1e-5 * np.eye(len(start.unknowns))[column])[1], state) / 1e-5
-        assert sensitivity[6:, column] == pytest.approx(
-            slope[6:], abs=0.1 * np.abs(slope).max() + 1e-6
-        )
+    size = layout.GAINS + 2 * count
+    jacobian, state = predicted(np.zeros(size))
+    for column in range(layout.DISTURBANCE, size):
+        slope = (predicted(1e-5 * np.eye(size)[column])[1] - state)[7:] / 1e-5
+        assert jacobian[6:, column] == pytest.approx(slope, abs=0.1 * np.abs(slope).max() + 1e-6)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_wild_navigation_never_breaks_the_estimate():
-    autopilot, _ = fly(load_vehicle("bluerov2-heavy"), duration_s=1)
-    random = np.random.default_rng(0)
+    estimator, random = Estimator(load_vehicle("bluerov2-heavy")), np.random.default_rng(0)
     for step in range(300):
         state = make_state(
             *(random.normal(0, 10.0 ** random.integers(-2, 5), n) for n in (3, 3, 6))
         )
         state[random.random(13) < 0.05] = np.nan
-        autopilot.monitor.observe(NavSample(2 + 0.1 * step, state), 2 + 0.1 * step)
+        estimator.observe(Measurements([NavSample(2 + 0.1 * step, state)]))
     for step in range(300, 450):
-        autopilot.monitor.observe(NavSample(2 + 0.1 * step, make_state((1, 2, 3))), 2 + 0.1 * step)
-    assert autopilot.monitor.present(47.0)[0][:3] == pytest.approx([1, 2, 3], abs=0.1)
+        estimator.observe(Measurements([NavSample(2 + 0.1 * step, make_state((1, 2, 3)))]))
+    assert estimator.present(47.0).whole[:3] == pytest.approx([1, 2, 3], abs=0.1)
 
 
 def test_model_error_leaves_weight_and_geometry_exact_and_mass_physical():

@@ -1,0 +1,364 @@
+"""The two halves of the extended Kalman filter: the covariance's growth, and the update."""
+
+import math
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.compiled import compiled, inlined
+from limphome.estimation import gate
+from limphome.estimation import prediction as layout
+from limphome.estimation.gate import judge, learn
+from limphome.estimation.prediction import MOTION_SIZE, add_product, corrected, gyro_at, turned
+from limphome.model import equations as eq
+from limphome.model.simulator import lag_remaining, lag_remaining_mean
+from limphome.model.state import read_motion, write_motion
+
+# Rows of the prior's table, which has a column for each unknown. For position, `DRIFT` is at
+# rest and `DRIFT_PER_M` is added for each metre a second. `HELD` is 1 for the model's figures.
+SIGMA, DRIFT, DRIFT_PER_M, FADING_PER_S, LOW, HIGH, HELD = range(7)
+PRIOR_ROWS = 7
+# What is known of the swell: its variance level and upright, in (m/s)²; the running mean
+# squares of its estimated speed, and those expected; and the same of its excursion.
+SWELL_VARIANCE, _SEEN, _EXPECTED, _EXCURSION, SWELL_SIZE = 0, 2, 4, 6, 7
+
+_SWELL_DAMPING, _SWELL_MEMORY_S, _SWELL_LEARNS_PER_S = 0.15, 8.0, 0.15
+_SWELL_RPS, _USUAL_SWELL_RPS = (0.65, 1.8), 1.05
+_SWELL_VARIANCES = (0.002**2, 0.4**2)
+_DISTURBANCE_WANDERS_IN_S = 2.5
+_DISTURBANCE_BECOMES_CURRENT_S = 20.0
+_TYPICAL_FLOW_MPS = 0.6  # twice a modest speed through the water, for quadratic drag's slope
+_CURVATURE_VARIES_IN_S, _BRISK_MPS, _BRISK_RPS = 5.0, 0.15, 0.06
+_CALM_BURST = 2.5
+_LINEAR_FLAW = 0.15
+
+
+@compiled
+def mix(covariance: Array, row: int, source: int, factor: float) -> None:
+    """For the change: unknown `row` += factor × unknown `source`."""
+    for at in range(len(covariance)):
+        covariance[row, at] += factor * covariance[source, at]
+    for at in range(len(covariance)):
+        covariance[at, row] += factor * covariance[at, source]
+
+
+@compiled
+def wrench_density(noise: Array) -> Array:
+    density = np.empty(6)
+    for axis in range(6):
+        burst = max(noise[gate.BURST, axis] / _CALM_BURST, 1.0)
+        density[axis] = (noise[gate.WRENCH_LEVEL, axis] * burst) ** 2
+    return density
+
+
+@inlined
+def _sensed_velocity(state: Array, unknowns: Array) -> eq.Six:
+    _, attitude, velocity = read_motion(state)
+    swell = eq.to_body(attitude, eq.triple_at(unknowns, layout.SWELL_MPS))
+    return eq.add3(velocity[:3], 1.0, swell) + velocity[3:]
+
+
+@compiled
+def _smooth_in(covariance: Array, state: Array, axis: int, share: float) -> None:
+    mix(covariance, layout.SMOOTHED + axis, 6 + axis, share)
+    if axis < 3:
+        way = eq.to_ned(
+            read_motion(state)[1], (1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2))
+        )
+        for other in range(3):
+            mix(covariance, layout.SMOOTHED + axis, layout.SWELL_MPS + other, share * way[other])
+
+
+@compiled
+def _swing(unknowns: Array, covariance: Array, swell: Array, elapsed_s: float) -> None:
+    """The swell is a lightly damped oscillator on each axis, as in a ship's wave filter."""
+    speed = swell[_SEEN] + swell[_SEEN + 1] + 1e-6 * _USUAL_SWELL_RPS**2
+    rate = min(max(math.sqrt(speed / (swell[_EXCURSION] + 1e-6)), _SWELL_RPS[0]), _SWELL_RPS[1])
+    steps = math.ceil(elapsed_s / 0.25)
+    for axis in range(3):
+        place, flow = layout.SWELL_M + axis, layout.SWELL_MPS + axis
+        variance = swell[SWELL_VARIANCE + axis // 2]
+        for _ in range(steps if variance else 0):
+            step_s = elapsed_s / steps
+            loss = 2.0 * _SWELL_DAMPING * rate * step_s
+            for row, source, factor in (
+                (place, flow, 0.5 * step_s), (flow, flow, -loss),
+                (flow, place, -(rate**2) * step_s), (place, flow, 0.5 * step_s),
+            ):  # fmt: skip
+                unknowns[row] += factor * unknowns[source]
+                mix(covariance, row, source, factor)
+            covariance[flow, flow] += 2.0 * loss * variance
+
+
+@compiled
+def _learn_swell(unknowns: Array, covariance: Array, swell: Array, elapsed_s: float) -> None:
+    """Raise its variance while the estimate swings more widely than that would make it."""
+    share, excursion = min(elapsed_s, 0.5) / _SWELL_MEMORY_S, 0.0
+    for group in range(2):
+        variance, seen, expected = swell[SWELL_VARIANCE + group], 0.0, 0.0
+        if not variance:
+            continue
+        for axis in range(2 * group, 2 + group):
+            flow = layout.SWELL_MPS + axis
+            seen += unknowns[flow] ** 2
+            excursion += unknowns[layout.SWELL_M + axis] ** 2
+            expected += max(variance - covariance[flow, flow], 0.1 * variance)
+        swell[_SEEN + group] += share * (seen - swell[_SEEN + group])
+        swell[_EXPECTED + group] += share * (expected - swell[_EXPECTED + group])
+        excess = min(swell[_SEEN + group] / swell[_EXPECTED + group], 3.0) - 1.0
+        variance *= math.exp(_SWELL_LEARNS_PER_S * min(elapsed_s, 0.5) * excess)
+        swell[SWELL_VARIANCE + group] = min(max(variance, _SWELL_VARIANCES[0]), _SWELL_VARIANCES[1])
+    swell[_EXCURSION] += share * (excursion - swell[_EXCURSION])
+
+
+@compiled
+def _curvature_drift(values: Array, unknowns: Array, state: Array, covariance: Array) -> Array:
+    """The variance a second of a random walk in the wrench that covers what linearising drops.
+
+    Drag is a product of two unknowns, its coefficient and the current, and the Munk moment
+    likewise. A filter that ignored that product's error would grow sure of wrong figures.
+    """
+    _, attitude, ground = read_motion(state)
+    current = eq.to_body(attitude, eq.triple_at(unknowns, layout.CURRENT))
+    through, flow, drift = eq.add3(ground[:3], -1.0, current), np.zeros(3), np.zeros(6)
+    for axis in range(3):  # the current's variance along each body axis
+        way = eq.to_ned(attitude, (1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2)))
+        for i in range(3):
+            for j in range(3):
+                flow[axis] += way[i] * covariance[layout.CURRENT + i, layout.CURRENT + j] * way[j]
+    for axis in range(3):
+        linear, quadratic = values[eq.LINEAR_DRAG + 7 * axis], values[eq.QUADRATIC_DRAG + 7 * axis]
+        slope = linear + 2.0 * quadratic * abs(through[axis])
+        unsure = covariance[layout.DRAG + axis, layout.DRAG + axis]
+        drift[axis] = flow[axis] * (2.0 * quadratic**2 * flow[axis] + slope**2 * unsure)
+        a, b = (axis + 1) % 3, (axis + 2) % 3
+        mass_a, mass_b = values[eq.MASS + 7 * a], values[eq.MASS + 7 * b]
+        unsure = mass_a**2 * covariance[layout.MASS + a, layout.MASS + a]
+        unsure += mass_b**2 * covariance[layout.MASS + b, layout.MASS + b]
+        drift[3 + axis] = (mass_a - mass_b) ** 2 * flow[a] * flow[b] + unsure * (
+            through[a] ** 2 * flow[b] + through[b] ** 2 * flow[a]
+        )
+    # At rest the error stays as it is, and a wandering wrench would only make the thrust restless.
+    speed_mps = math.sqrt(ground[0] ** 2 + ground[1] ** 2 + ground[2] ** 2)
+    stirring = (speed_mps / _BRISK_MPS) ** 2 + (ground[5] / _BRISK_RPS) ** 2
+    for axis in range(6):
+        drift[axis] *= min(stirring, 1.0) / _CURVATURE_VARIES_IN_S
+    return drift
+
+
+@compiled
+def _wander(
+    values: Array,
+    prior: Array,
+    noise: Array,
+    unknowns: Array,
+    state: Array,
+    covariance: Array,
+    elapsed_s: float,
+) -> None:
+    speed_mps = math.sqrt(state[7] ** 2 + state[8] ** 2 + state[9] ** 2)
+    drift, density = _curvature_drift(values, unknowns, state, covariance), wrench_density(noise)
+    for at in range(len(unknowns)):
+        if prior[FADING_PER_S, at]:
+            loss = math.expm1(-prior[FADING_PER_S, at] * elapsed_s)
+            unknowns[at] += loss * unknowns[at]
+            mix(covariance, at, at, loss)
+        covariance[at, at] += (
+            prior[DRIFT, at] + prior[DRIFT_PER_M, at] * speed_mps
+        ) ** 2 * elapsed_s
+    for axis in range(6):
+        at, burst = layout.DISTURBANCE + axis, max(noise[gate.BURST, axis] / _CALM_BURST, 1.0)
+        wander = density[axis] * (burst / _DISTURBANCE_WANDERS_IN_S) ** 2
+        covariance[at, at] += (drift[axis] + wander) * elapsed_s
+    # A lasting force may be a change of current that went unnoticed; let the filter move it.
+    slope = 0.5 * (values[eq.LINEAR_DRAG] + values[eq.LINEAR_DRAG + 7])
+    slope += 0.5 * _TYPICAL_FLOW_MPS * (values[eq.QUADRATIC_DRAG] + values[eq.QUADRATIC_DRAG + 7])
+    squared_n = unknowns[layout.DISTURBANCE] ** 2 + unknowns[layout.DISTURBANCE + 1] ** 2
+    for at in range(layout.CURRENT, layout.CURRENT + 2 * (slope > 0.0)):
+        if covariance[at, at] < prior[SIGMA, at] ** 2:
+            covariance[at, at] += squared_n / slope**2 * elapsed_s / _DISTURBANCE_BECOMES_CURRENT_S
+
+
+@compiled
+def propagate(
+    values: Array,
+    prior: Array,
+    noise: Array,
+    swell: Array,
+    unknowns: Array,
+    covariance: Array,
+    before: Array,
+    state: Array,
+    jacobian: Array,
+    gathered: Array,
+    elapsed_s: float,
+) -> Array:
+    """Bring all else up to the predicted `state`. Returns how fast each measured value changes."""
+    old, shares = _sensed_velocity(before, unknowns), np.empty((2, 4))
+    for part in range(2):
+        lag_s = unknowns[layout.SMOOTHING + part]
+        wider_s = lag_s + 0.02
+        left, mean = lag_remaining(lag_s, elapsed_s), lag_remaining_mean(lag_s, elapsed_s)
+        shares[part, 0], shares[part, 1] = left, mean
+        shares[part, 2] = (lag_remaining(wider_s, elapsed_s) - left) / 0.02
+        shares[part, 3] = (lag_remaining_mean(wider_s, elapsed_s) - mean) / 0.02
+    for axis in range(6):
+        left, mean = shares[axis // 3, 0], shares[axis // 3, 1]
+        mix(covariance, layout.SMOOTHED + axis, layout.SMOOTHED + axis, left - 1.0)
+        _smooth_in(covariance, before, axis, mean - left)
+
+    moved = np.zeros((MOTION_SIZE, len(unknowns)))
+    add_product(moved, jacobian, 0, covariance)
+    for row in range(MOTION_SIZE):
+        for at in range(MOTION_SIZE, len(unknowns)):
+            covariance[row, at] = covariance[at, row] = moved[row, at]
+        for other in range(row + 1):
+            total = gathered[row, other]
+            for at in range(len(unknowns)):
+                total += moved[row, at] * jacobian[other, at]
+            covariance[row, other] = covariance[other, row] = total
+    _swing(unknowns, covariance, swell, elapsed_s)
+    _wander(values, prior, noise, unknowns, state, covariance, elapsed_s)
+
+    new, rate = _sensed_velocity(state, unknowns), np.empty(MOTION_SIZE)
+    for axis in range(6):
+        row, of_part = layout.SMOOTHED + axis, shares[axis // 3]
+        behind, change = unknowns[row] - old[axis], new[axis] - old[axis]
+        smoothed = new[axis] + of_part[0] * behind - of_part[1] * change
+        rate[6 + axis], unknowns[row] = (smoothed - unknowns[row]) / elapsed_s, smoothed
+        _smooth_in(covariance, state, axis, 1.0 - of_part[1])
+        mix(
+            covariance, row, layout.SMOOTHING + axis // 3, of_part[2] * behind - of_part[3] * change
+        )
+    for axis, value in enumerate(eq.to_ned(read_motion(state)[1], new[:3]) + new[3:]):
+        rate[axis] = value
+    return rate
+
+
+@compiled
+def _innovation(
+    measured: Array, gyros: Array, time_s: float, state: Array, unknowns: Array, rate: Array
+) -> tuple[Array, Array]:
+    """Each value's error, NaN if it was not measured; and its Jacobian, to the unknowns it has."""
+    error, known = np.empty(MOTION_SIZE), measured.copy()
+    jacobian = np.zeros((MOTION_SIZE, layout.LATENCY + 1))
+    for at in range(13):
+        known[at] = known[at] if abs(known[at]) < 1e9 else 0.0
+    position, attitude, velocity = read_motion(state)
+    down = eq.down_in_body(attitude)
+    expected = (
+        eq.add3(position, 1.0, eq.triple_at(unknowns, layout.SWELL_M)),
+        turned(attitude, eq.add3((0.0, 0.0, 0.0), unknowns[layout.COMPASS], down)),
+        eq.six_at(unknowns, layout.SMOOTHED),
+    )
+    for at, value in enumerate(layout.difference(read_motion(known), expected)):
+        error[at] = value if abs(measured[at + (at > 2)]) < 1e9 else np.nan
+        jacobian[at, at if at < 6 else at + layout.SMOOTHED - 6] = 1.0
+        jacobian[at, layout.LATENCY] = -rate[at]
+    has_gyro, gyro = gyro_at(gyros, time_s)
+    # Exact zeros are a Doppler log without lock, not a measurement.
+    is_lost = measured[7] == 0.0 and measured[8] == 0.0 and measured[9] == 0.0
+    is_lost &= max(abs(error[6]), abs(error[7]), abs(error[8])) > 0.005
+    has_attitude = abs(measured[3] + measured[4] + measured[5] + measured[6]) < 1e9
+    for axis in range(3):
+        jacobian[axis, layout.SWELL_M + axis] = 1.0
+        jacobian[3 + axis, layout.COMPASS] = down[axis]
+        jacobian[9 + axis, layout.GYRO_BIAS + axis] = 1.0
+        if has_gyro:
+            error[9 + axis] = gyro[axis] - velocity[3 + axis]
+            jacobian[9 + axis, 9 + axis] = 1.0
+            jacobian[9 + axis, layout.SMOOTHED + 3 + axis] = jacobian[9 + axis, layout.LATENCY] = 0
+        error[9 + axis] -= unknowns[layout.GYRO_BIAS + axis]
+        error[6 + axis] = np.nan if is_lost else error[6 + axis]
+        error[3 + axis] = error[3 + axis] if has_attitude else np.nan
+    return error, jacobian
+
+
+@compiled
+def _jump(
+    noise: Array, unknowns: Array, covariance: Array, gives_way: Array, error: Array, change: Array
+) -> None:
+    for value in range(MOTION_SIZE):
+        if gives_way[value]:
+            change[value] = error[value]
+            mix(covariance, value, value, -1.0)
+            covariance[value, value] = 4.0 * noise[gate.SENSOR_VARIANCE, value]
+            if value >= 6:
+                change[layout.SMOOTHED + value - 6] = error[value]
+    # An error of attitude is a chord; a correction is a tangent.
+    chord = change[3] ** 2 + change[4] ** 2 + change[5] ** 2
+    for value in range(3, 6):
+        change[value] /= math.sqrt(max(1.0 - chord / 4.0, 1e-9))
+
+
+@compiled
+def update(
+    prior: Array,
+    noise: Array,
+    swell: Array,
+    unknowns: Array,
+    covariance: Array,
+    state: Array,
+    thrust_n: Array,
+    idle_n: Array,
+    measured: Array,
+    gyros: Array,
+    rate: Array,
+    time_s: float,
+    elapsed_s: float,
+    jumped_m: Array,
+) -> bool:
+    """Take in one sample, a value at a time. False if the arithmetic has broken down."""
+    error, jacobian = _innovation(measured, gyros, time_s, state, unknowns, rate)
+    size, seen = len(unknowns), jacobian.shape[1]
+    shared, variance = np.zeros((MOTION_SIZE, size)), np.empty(MOTION_SIZE)
+    add_product(shared, jacobian, 0, covariance[:seen])
+    for value in range(MOTION_SIZE):
+        variance[value] = noise[gate.SENSOR_VARIANCE, value]
+        error[value] = error[value] if prior[SIGMA, value] else np.nan
+        for at in range(seen):
+            variance[value] += shared[value, at] * jacobian[value, at]
+    used, gives_way = judge(noise, error, variance, elapsed_s)
+    learn(noise, used, error, variance, elapsed_s)
+    change = np.zeros(size)
+    _jump(noise, unknowns, covariance, gives_way, error, change)
+    for axis in range(3):
+        jumped_m[axis] += change[axis]
+
+    # Idle thrust mostly answers navigation's noise, and a burst is no fault of the model. Then
+    # its figures are allowed for and left as they are, as in Schmidt's filter.
+    is_idle, burst = True, 0.0
+    for at in range(len(idle_n)):
+        is_idle &= thrust_n[0, at] - thrust_n[1, at] < idle_n[at]
+    for axis in range(6):
+        burst = max(burst, noise[gate.BURST, axis])
+    holds, held = is_idle or burst > _CALM_BURST, np.empty(size)
+    for value in range(MOTION_SIZE):
+        if used[value]:  # a share of any innovation is put down to linearising
+            covariance[value, value] += (_LINEAR_FLAW * error[value]) ** 2
+    for value in range(MOTION_SIZE):
+        if not used[value]:
+            continue
+        gain = np.zeros((1, size))
+        add_product(gain, jacobian[value : value + 1], 0, covariance[:seen])
+        total, left = noise[gate.SENSOR_VARIANCE, value], error[value]
+        for at in range(seen):
+            total += gain[0, at] * jacobian[value, at]
+            left -= jacobian[value, at] * change[at]
+        if not total > 0.0:
+            return False
+        for at in range(size):
+            held[at] = gain[0, at] * prior[HELD, at] * holds
+        for row in range(size):
+            share, kept = gain[0, row] / total, held[row] / total
+            change[row] += (share - kept) * left
+            for at in range(size if share else 0):
+                covariance[row, at] -= share * gain[0, at] - kept * held[at]
+    write_motion(state, corrected(read_motion(state), change))
+    total = 0.0
+    for at in range(size):
+        total += change[at] + state[at % 13]
+        if at >= MOTION_SIZE:
+            unknowns[at] = min(max(unknowns[at] + change[at], prior[LOW, at]), prior[HIGH, at])
+    _learn_swell(unknowns, covariance, swell, elapsed_s)
+    return math.fabs(total) < 1e12
