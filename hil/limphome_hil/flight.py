@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ from limphome.board.link import BoardLink
 from limphome.daemon.loop import Daemon, new_clock
 from limphome.daemon.navigation import open_source
 from limphome.errors import LimphomeError
-from limphome.estimation.measurements import Measurements, NavSample
+from limphome.estimation.measurements import Measurements
 from limphome.events import Event
 from limphome.model.state import POSITION
 from limphome.planning.pilot import CYCLE_S
@@ -62,7 +62,7 @@ def fly_scenario(
     """`navigation` names a feed, by which a rig that keeps real time is heard over loopback."""
     world = SimulatedWorld(scenario, rig)
     events: list[Event] = []
-    arrived: deque[NavSample] = deque()
+    arrived: deque[Measurements] = deque()
     feed = source = None
 
     def hear(host_time_s: float) -> Measurements:
@@ -79,8 +79,10 @@ def fly_scenario(
         if source:
             return source.measure(host_time_s)
         if rig.realtime:
-            return Measurements([arrived.popleft() for _ in range(len(arrived))])
-        return Measurements(world.navigation(host_time_s))
+            batches = [arrived.popleft() for _ in range(len(arrived))]
+            nav = [sample for batch in batches for sample in batch.nav]
+            return Measurements(nav, [sample for batch in batches for sample in batch.imu])
+        return Measurements() if world.started_s is None else world.navigation(host_time_s)
 
     def note(event: Event) -> None:
         events.append(event._replace(time_s=event.time_s - (world.started_s or 0.0)))
@@ -98,9 +100,13 @@ def fly_scenario(
             )
         daemon = Daemon(autopilot, link, hear, log, note)
         if rig.realtime:
-            send = lambda now_s, nav: (  # noqa: E731
-                feed.send(now_s, Measurements(nav)) if feed else arrived.extend(nav)
-            )
+
+            def send(now_s: float, measured: Measurements) -> None:
+                if feed:
+                    feed.send(now_s, measured)
+                else:
+                    arrived.append(measured)
+
             _run_live(daemon, world, send, source.poll if source else lambda now_s: None)
         else:
             _run_in_lockstep(daemon, world)
@@ -118,7 +124,7 @@ def _run_in_lockstep(daemon: Daemon, world: SimulatedWorld) -> None:
 def _run_live(
     daemon: Daemon,
     world: SimulatedWorld,
-    send: Callable[[float, Sequence[NavSample]], None],
+    send: Callable[[float, Measurements], None],
     chores: Callable[[float], None],
 ) -> None:
     world.warm_up()

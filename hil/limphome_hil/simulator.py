@@ -119,11 +119,11 @@ class Simulator:
         is_heard = isinstance(feed, MavlinkFeed) and bool(feed.periods_s)
         if world.started_s is None and (self.cable.has_armed if self.cable else is_heard):
             world.start(now_s)
-        samples = world.keep_up(now_s)
+        measured = world.keep_up(now_s)
         has_started = world.started_s is not None
         if isinstance(self.rig, PilotedRig) and isinstance(feed, MavlinkFeed) and has_started:
-            feed.pulses_us = self.rig.steer(now_s, samples)
-        feed.send(now_s, Measurements(samples))
+            feed.pulses_us = self.rig.steer(now_s, measured.nav)
+        feed.send(now_s, measured)
 
     def _open_rig(self, in_process: bool, notify: Callable[[str], None]) -> Rig:
         if self._watch:

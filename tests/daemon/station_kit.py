@@ -92,7 +92,7 @@ class Lockstep:
                 self.rig.advance(CYCLE_S)
                 if self.daemon.board and self.daemon.board.armed:
                     self.world.start(self.now_s)
-            for sample in self.world.keep_up(self.now_s):
+            for sample in self.world.keep_up(self.now_s).nav:
                 if (state := self.bend(sample.state.copy())) is not None:
                     self.source.waiting.append((sample.time_s - self.booted_s, state))
             self.daemon.cycle(self.now_s, in_time)

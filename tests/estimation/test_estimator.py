@@ -7,7 +7,7 @@ from limphome.estimation import prediction as layout
 from limphome.estimation.estimator import Estimator
 from limphome.estimation.measurements import Measurements, NavSample
 from limphome.model.state import make_state
-from limphome_hil.plant import true_vehicle
+from limphome_hil.plants.modelled import true_vehicle
 from vehicles import random_vehicle
 
 TOUR = [

@@ -19,6 +19,9 @@ class FaultInjector:
         ]
         kinds = ("battery-sag", "power-loss")
         self._supply = [each for each in scenario.file.disturbance if each.kind in kinds]
+        starts_s = [each.at_s for each in (*self._supply, *scenario.file.fault)]
+        self._first_s = min(starts_s, default=math.inf) - 1e-6
+        self._no_effect_n = np.zeros(len(scenario.vehicle.thruster_names))
 
     def voltage_share(self, time_s: float) -> float:
         """A sag runs evenly from at_s to until_s, and stays; with no until_s it is a step."""
@@ -33,12 +36,15 @@ class FaultInjector:
 
     def apply(self, time_s: float, sound_n: Array) -> tuple[Array, Array]:
         """The steady force of each thruster, and how much of that the faults account for."""
+        if time_s < self._first_s:
+            return sound_n, self._no_effect_n
         supply = self.voltage_share(time_s) ** _THRUST_PER_VOLTAGE
-        sound_n = supply * sound_n
+        if supply != 1.0:
+            sound_n = supply * sound_n
         force_n = sound_n.copy()
         for each in self._faults:
-            if each.fault.active_at(time_s) and supply:
-                force_n[each.index] = each.force_n(time_s, force_n[each.index])
+            if each.fault.acts_at(time_s) and supply:
+                force_n[each.index] = each.force_n(time_s, force_n.item(each.index))
         return force_n, force_n - sound_n
 
 
@@ -54,7 +60,7 @@ class _Injected:
             case "dead":
                 return 0.0
             case "weak":
-                return fault.gain * sound_n
+                return fault.gain_at(time_s) * sound_n
             case "reversed":
                 return -sound_n
             case "stuck":
