@@ -14,7 +14,6 @@ from limphome.daemon.config import Config, load_config
 from limphome.daemon.loop import new_clock
 from limphome.daemon.navigation.keys import NavigationKeys
 from limphome.errors import InputError
-from limphome.estimation.measurements import Measurements
 from limphome.events import Event
 from limphome.files import writing
 from limphome.missions.geography import Origin

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limphome.arrays import Array
 from limphome.compiled import compiled
@@ -72,7 +73,9 @@ class IdealPlant(ModelledPlant):
 
 
 @compiled
-def _ride(values: Array, thrust: Array, shares: Array, state: Array, gravity_mps2: float) -> Array:
+def _ride(
+    values: NDArray[np.floating], thrust: Array, shares: Array, state: Array, gravity_mps2: float
+) -> Array:
     ride = np.zeros((1, RIDE_COLUMNS))
     _, attitude, velocity = read_motion(state)
     wrench = add6(six_at(thrust, 0), 1.0, six_at(values, equations.BIAS_WRENCH))

@@ -90,7 +90,7 @@ class Navigation:
     def _disturb(self, state: Array, disturbance: Disturbance) -> None:
         match disturbance.kind:
             case "position-jump":
-                state[POSITION] += disturbance.offset_m
+                state[POSITION] += disturbance.offset_m or 0.0
             case "velocity-zeros":
                 state[LINEAR] = np.nan if disturbance.flagged else 0.0
             case "position-absent":
