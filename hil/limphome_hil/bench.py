@@ -1,7 +1,7 @@
 """The bench: flies a scenario through daemon, firmware and simulator, and writes up the run."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -15,6 +15,8 @@ from limphome.records.log import LogWriter
 from limphome.records.tables import write_forces, write_states
 from limphome_hil.feeds import FEED_NAMES
 from limphome_hil.flight import Flown, fly_scenario
+from limphome_hil.plants.outside import check_fits_outside, keys_unused_outside
+from limphome_hil.plants.sitl_json import SitlLink, parse_plant
 from limphome_hil.rig import Rig, open_rig
 from limphome_hil.scenario import Scenario, load_scenario
 
@@ -67,6 +69,7 @@ def bench(
     tap: str | Path | None = None,
     controller: str | Path | None = None,
     navigation: str | None = None,
+    plant: str | None = None,
     tell: Callable[[Event], None] = lambda event: None,
     progress: Callable[[float], None] = lambda time_s: None,
     notify: Callable[[str], None] = lambda message: None,
@@ -75,6 +78,7 @@ def bench(
     """With `out`, that folder gets run.mcap, report.html, states.csv and forces.csv.
 
     `navigation` is mavlink, px4, ros2 or json: in real time, the daemon hears that over loopback.
+    `plant` is json:HOST:PORT, a simulator that speaks ArduPilot's SITL JSON protocol.
     """
     if navigation is not None:
         find_name(navigation, FEED_NAMES, "navigation")
@@ -83,12 +87,18 @@ def bench(
     if seed is not None:
         scenario = scenario.changed(seed=seed)
     file, vehicle = scenario.file, scenario.vehicle
+    address = None if plant is None else parse_plant(plant)
+    if address:
+        check_fits_outside(scenario)
+        if unused := keys_unused_outside(scenario):
+            notify(f"The plant is not ours, so these do nothing: {', '.join(unused)}.")
     folder = None if out is None else Path(out)
     saved = None if controller is None else load_controller(controller, vehicle)
     autopilot = Autopilot(vehicle, file.mission(), file.planner, saved, file.seed)
     notify("Preparing the kernels; the first time, they are compiled.")
     warm_up(vehicle, file.planner, saved)
     with ExitStack() as stack:
+        outside = stack.enter_context(closing(SitlLink(*address, notify))) if address else None
         rig = open_rig(
             vehicle.wiring,
             realtime=realtime,
@@ -102,7 +112,7 @@ def bench(
         stack.enter_context(rig)
         log = None if folder is None else stack.enter_context(_open_log(folder, scenario, rig))
         notify(f"{vehicle.name} on the bench; the board is {rig.board}.")
-        flown = fly_scenario(scenario, autopilot, rig, log, tell, progress, navigation)
+        flown = fly_scenario(scenario, autopilot, rig, log, tell, progress, navigation, outside)
     result = BenchResult(scenario, rig.board, flown, folder)
     if folder is not None:
         from limphome_hil.bench_report import write_bench_report

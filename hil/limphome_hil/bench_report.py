@@ -16,16 +16,20 @@ from limphome_hil.scenario import Scenario
 
 def write_bench_report(folder: Path, scenario: Scenario, board: str, flown: Flown) -> None:
     run, truth, world = read_run(folder / "run.mcap"), flown.truth, scenario.file.world
-    baseline = fly_baseline(scenario, is_told=False) if scenario.file.fault else None
+    can_repeat = scenario.file.fault and not flown.is_outside
+    baseline = fly_baseline(scenario, is_told=False) if can_repeat else None
     blocks: list[Block] = [Verdict(f"limphome {flown.outcome}", flown.arrived)]
     if baseline:
         blocks += _baseline_blocks(scenario, flown, baseline)
+    plant = f"{world.water} water, up to {world.model_error:.0%} model error"
+    if flown.is_outside:
+        plant = "another simulator as the plant (its own faults and true forces are unknown here)"
     blocks.append(
-        f"A simulation, with seed {scenario.file.seed}, up to {world.model_error:.0%} model error "
+        f"A simulation, with seed {scenario.file.seed}, {plant} "
         f"and navigation at {world.nav_rate_hz:g} Hz. The board was {board}."
     )
     events = [fault.as_event() for fault in scenario.file.fault] + run.events
-    true_force = truth.time_s, truth.force_n
+    true_force = None if flown.is_outside else (truth.time_s, truth.force_n)
     blocks += run_blocks(run, tracks(run, scenario, flown, baseline), events, true_force)
     write_page(folder / "report.html", f"{run.vehicle.name}: {scenario.name}", blocks)
 

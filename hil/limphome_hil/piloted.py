@@ -6,6 +6,7 @@ from limphome.board.link import Port
 from limphome.board.status import BoardStatus
 from limphome.estimation.measurements import Measurements, NavSample
 from limphome_hil.baselines import PidAutopilot
+from limphome_hil.plants.outside import pulse_us
 from limphome_hil.rig.base import MailboxPort, Rig
 from limphome_hil.scenario import Scenario
 
@@ -30,10 +31,7 @@ class PilotedRig(Rig):
         ).commands.tolist()
         pulses_us = [0] * _SERVOS
         for output, command in zip(self.wiring.outputs, wanted, strict=True):
-            travel_us = (
-                output.forward_us if command > 0 else output.reverse_us
-            ) - output.neutral_us
-            pulses_us[output.channel] = output.neutral_us + round(abs(command) * travel_us)
+            pulses_us[output.channel] = pulse_us(output, command)
         used_us = [pulses_us[output.channel] for output in self.wiring.outputs]
         self._commands = tuple(self.wiring.commands_from_pulses_us(used_us))
         return pulses_us

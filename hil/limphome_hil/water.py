@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from limphome.arrays import Array
 from limphome.files import AnyCase, FileTable
 from limphome.model import scales
 from limphome.model.vehicle import Vehicle
@@ -74,8 +75,8 @@ class Effects(NamedTuple):
     tether_pull_n: float = 0.0
     tether_drag_kg_per_m: float = 0.0
     tether_tug_n: float = 0.0
-    # Those above move the vehicle; `moves_vehicle` counts on the order.
     swell_period_s: float = 6.0
+    # The rest are the sensors'.
     nav_smoothing_s: float = 0.0
     nav_unstamped_delay_s: float = 0.0
     nav_wander: float = 0.0
@@ -90,7 +91,10 @@ class Effects(NamedTuple):
 
     @property
     def moves_vehicle(self) -> bool:
-        return any(self[: self._fields.index("swell_period_s")])
+        return any(getattr(self, name) for name in PHYSICAL_EFFECTS if name != "swell_period_s")
+
+
+PHYSICAL_EFFECTS = Effects._fields[: Effects._fields.index("nav_smoothing_s")]
 
 
 class _Row(NamedTuple):
@@ -171,7 +175,13 @@ def draw_effects(keys: WaterKeys, vehicle: Vehicle, random: np.random.Generator)
     return Effects(**sizes)
 
 
-def any_way(random: np.random.Generator, size: float) -> np.ndarray:
+def given_effects(keys: WaterKeys) -> Effects:
+    """For a plant that is not ours: the sensors' effects that have a key of their own."""
+    names = Effects._fields[len(PHYSICAL_EFFECTS) :]
+    return Effects(**{name: float(getattr(keys, name) or 0.0) for name in names})
+
+
+def any_way(random: np.random.Generator, size: float) -> Array:
     """A vector of this length."""
     way = random.normal(size=3)
     return np.asarray(size * way / np.linalg.norm(way))

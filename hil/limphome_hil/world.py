@@ -9,10 +9,12 @@ from limphome.arrays import Array
 from limphome.estimation.measurements import Measurements
 from limphome_hil.plants import Plant, own_plant
 from limphome_hil.plants.base import TIME
+from limphome_hil.plants.outside import OutsidePlant
+from limphome_hil.plants.sitl_json import SitlLink
 from limphome_hil.rig import Rig
 from limphome_hil.scenario import Scenario, ScenarioFile
 from limphome_hil.sensors import Sensors
-from limphome_hil.water import draw_effects
+from limphome_hil.water import draw_effects, given_effects
 
 LIVE_STEP_S = 0.0125
 _PLANT, _NAV_NOISE, _EFFECTS, _SENSORS, _WAITING = range(5)  # each has its own random stream
@@ -29,15 +31,29 @@ class Truth(NamedTuple):
 class SimulatedWorld:
     """It waits, frozen, until `start`. That moment is the scenario's time 0."""
 
-    def __init__(self, scenario: Scenario, rig: Rig, keeps_truth: bool = True) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        rig: Rig,
+        keeps_truth: bool = True,
+        outside: SitlLink | None = None,
+    ) -> None:
+        """`outside` leads to someone else's simulator, which then is the plant."""
         self._scenario, self._keeps_truth = scenario, keeps_truth
         self._file, self._rig = scenario.file, rig
-        self.effects = draw_effects(self._file.world, scenario.vehicle, self._random(_EFFECTS))
-        self.plant: Plant = own_plant(scenario, self.effects, self._random(_PLANT))
+        self.plant: Plant
+        if outside:
+            self.effects = given_effects(self._file.world)
+            self.warm_up()  # a simulator that is kept waiting may stop keeping step
+            self.plant = OutsidePlant(scenario, outside, rig, self._random(_PLANT))
+        else:
+            self.effects = draw_effects(self._file.world, scenario.vehicle, self._random(_EFFECTS))
+            self.plant = own_plant(scenario, self.effects, self._random(_PLANT))
         self._sensors = self._new_sensors(self._file, _NAV_NOISE)
         self._kills = [each for each in self._file.disturbance if each.kind == "kill-switch"]
         self._has_telemetry = scenario.vehicle.wiring.has_telemetry
         self._duration_s = self._file.duration_s
+        self._time_s = 0.0  # a plant with steps of its own may be a little past it
         self.started_s: float | None = None  # on the host's clock
         self.commands: Sequence[float] = ()  # the pins' mean over the last step
         self._waiting_sensors: Sensors | None = None
@@ -46,7 +62,7 @@ class SimulatedWorld:
 
     @property
     def is_over(self) -> bool:
-        return self.plant.time_s >= self._duration_s - 1e-6
+        return self._time_s >= self._duration_s - 1e-6
 
     def start(self, host_time_s: float) -> None:
         self._rig.start_faults()
@@ -59,13 +75,16 @@ class SimulatedWorld:
         if self.started_s is None:
             self._rig.advance(duration_s)
             return
-        duration_s = min(duration_s, self._duration_s - plant.time_s)
-        if duration_s <= 0.0:
+        if self.is_over:
             return
+        duration_s = min(duration_s, self._duration_s - self._time_s)
+        self._time_s += duration_s
         if self._kills:
             self._rig.set_kill_switch(any(each.active_at(plant.time_s) for each in self._kills))
         self.commands = self._rig.advance(duration_s)
         ride = plant.step(self.commands, duration_s)
+        if not len(ride):
+            return
         if self._keeps_truth:
             self._steps.append((plant.force_n, plant.fault_effect_n, self.commands))
         if self._has_telemetry:
@@ -83,7 +102,7 @@ class SimulatedWorld:
         started_s = self.started_s
         if started_s is None:
             self._rig.advance(0.0)
-        elif (behind_s := host_time_s - started_s - self.plant.time_s) > 1e-9:
+        elif (behind_s := host_time_s - started_s - self._time_s) > 1e-9:
             self.advance(behind_s)
         return self.navigation(host_time_s)
 

@@ -53,6 +53,12 @@ def bench(
         str | None, typer.Option(metavar="FILE", help="Steer with a saved or bundled controller.")
     ] = None,
     navigation: _Navigation = None,
+    plant: Annotated[
+        str | None,
+        typer.Option(
+            metavar="json:HOST:PORT", help="A simulator that speaks ArduPilot's SITL JSON protocol."
+        ),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run daemon, firmware and simulator in a loop."""
@@ -83,6 +89,7 @@ def bench(
             tap=tap,
             controller=controller,
             navigation=navigation,
+            plant=plant,
             tell=tell_event,
             progress=show_progress,
             notify=say,

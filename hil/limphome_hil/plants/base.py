@@ -20,12 +20,12 @@ class Plant(ABC):
 
     time_s: float
     state: Array  # over ground
-    force_n: Array  # each thruster's mean over the last step; NaN if the plant does not say
+    force_n: Array  # each thruster's mean over the last step
     fault_effect_n: Array  # how much faults changed the steady thrust in that step
 
     @abstractmethod
     def step(self, commands: Sequence[float], duration_s: float) -> Array:
-        """Returns the ride, which holds until the next step. Its last row is the present."""
+        """Returns the ride. It ends at `time_s`."""
 
     @abstractmethod
     def ride_now(self) -> Array:
@@ -34,6 +34,3 @@ class Plant(ABC):
     @abstractmethod
     def telemetry(self) -> Telemetry:
         """Each ESC's rpm, current and voltage; None if it is silent."""
-
-    def close(self) -> None:
-        return

@@ -10,7 +10,7 @@ from typing import Literal, Self
 from limphome.board.link import Port
 from limphome.errors import InputError
 from limphome.model.wiring import Wiring
-from limphome_hil.rig.escs import EscReading
+from limphome_hil.rig.escs import Change, EscReading
 from limphome_hil.rig.link_faults import FaultyPort, LinkFault
 
 BoardKind = Literal["micropython-unix", "cpython", "rp2040-emulator", "serial"]
@@ -64,6 +64,10 @@ class Rig(ABC):
         commands = self._run(duration_us)
         self._lockstep_us += duration_us
         return commands
+
+    def changes(self) -> Sequence[Change] | None:
+        """When each pin changed during the last `advance`; None if only the mean is known."""
+        return None
 
     def set_telemetry(self, readings: Sequence[EscReading | None] | None) -> None:
         """What each ESC reports from now on: (rpm, current_a, voltage_v), or None for silence.

@@ -8,6 +8,7 @@ from limphome.model.wiring import Output, Wiring
 from limphome_hil.rig.virtual.chip import DSHOT_FRAME, LEVEL, PULSE_NS, SILENT
 
 Signal = Sequence[int]  # time_us, the thruster's place, kind, value
+Change = tuple[float, int, float]  # seconds into a step, the thruster's place, its new command
 EscReading = Sequence[float]  # rpm, current_a, voltage_v
 
 SIGNAL_LOSS_US = 320_000  # BLHeli_S keeps the last throttle this long, then wants neutral again
@@ -16,8 +17,8 @@ _GIVE_UP = -1
 
 
 class _Driver:
-    def __init__(self, output: Output) -> None:
-        self.output = output
+    def __init__(self, output: Output, place: int, changes: list[Change]) -> None:
+        self.output, self._place, self._changes = output, place, changes
         self.command = 0.0
         self.coming: deque[tuple[int, int, int]] = deque()
         self._ready = False
@@ -40,6 +41,7 @@ class _Driver:
             command = self._command_for(kind, value)
             excess += (command - self.command) * (end_us - max(time_us, start_us))
             self.command = command
+            self._changes.append(((time_us - start_us) / 1e6, self._place, command))
         if not excess:
             return first
         return max(-1.0, min(1.0, first + excess / (end_us - start_us or 1)))
@@ -73,7 +75,8 @@ class Escs:
     """Turns the pins' signals into each thruster's mean command."""
 
     def __init__(self, wiring: Wiring) -> None:
-        self._drivers = [_Driver(output) for output in wiring.outputs]
+        self.changes: list[Change] = []  # during the last `mean_until`
+        self._drivers = [_Driver(each, at, self.changes) for at, each in enumerate(wiring.outputs)]
         self._time_us = 0
 
     def hear(self, signals: Iterable[Signal]) -> None:
@@ -84,6 +87,7 @@ class Escs:
     def mean_until(self, time_us: int) -> list[float]:
         """Since the last call."""
         start_us, self._time_us = self._time_us, time_us
+        self.changes.clear()
         return [
             driver.mean(start_us, time_us) if driver.coming else driver.command
             for driver in self._drivers

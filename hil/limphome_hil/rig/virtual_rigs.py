@@ -22,7 +22,7 @@ from limphome.errors import LimphomeError
 from limphome.model.wiring import Wiring
 from limphome_fw.console import READ_BYTES
 from limphome_hil.rig.base import MailboxPort, Rig
-from limphome_hil.rig.escs import EscReading, Escs, telemetry_report
+from limphome_hil.rig.escs import Change, EscReading, Escs, telemetry_report
 from limphome_hil.rig.virtual.board import VirtualBoard
 from limphome_hil.rig.virtual.serve import LENGTH_DIGITS, pack
 
@@ -39,6 +39,9 @@ class VirtualRig(Rig):
         self._escs = Escs(wiring)
         self._mail = MailboxPort()
         self._orders: deque[tuple[str, Any]] = deque()
+
+    def changes(self) -> Sequence[Change] | None:
+        return None if self.realtime else self._escs.changes
 
     def set_telemetry(self, readings: Sequence[EscReading | None] | None) -> None:
         if self.wiring.has_telemetry:

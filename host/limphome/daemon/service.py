@@ -24,10 +24,11 @@ from limphome.daemon.control.commands import Commands, goal_of
 from limphome.daemon.control.place import socket_path
 from limphome.daemon.control.server import Answer, ControlServer
 from limphome.daemon.control.status import describe
-from limphome.daemon.loop import Daemon, Link, new_clock
+from limphome.daemon.loop import Daemon, new_clock
 from limphome.daemon.navigation import open_source
 from limphome.daemon.navigation.mavlink import MavlinkSource
 from limphome.daemon.navigation.source import Source
+from limphome.daemon.stack import build_stack
 from limphome.daemon.station import Station
 from limphome.daemon.systemd import Notifier
 from limphome.daemon.watch import ServoLink, Watcher
@@ -74,38 +75,40 @@ def run(
         notifier = stack.enter_context(closing(Notifier()))
         is_signalled = stack.enter_context(ending_on_signals())
         # Entered last, so closed first: neutral does not wait for the log.
-        link: Link
+        recent: deque[Event] = deque(maxlen=_RECENT_EVENTS)
+
+        def note(event: Event) -> None:
+            recent.append(event)
+            tell(event)
+
         decider: Station | Watcher
         if watching:
             assert isinstance(source, MavlinkSource)
-            link, decider = ServoLink(vehicle, source), Watcher(vehicle, source)
+            servos, decider = ServoLink(vehicle, source), Watcher(vehicle, source)
+            daemon = Daemon(decider, servos, source.measure, log, note)
         else:
             link = stack.enter_context(closing(BoardLink(vehicle.wiring, open_board_port(config))))
             autopilot = Autopilot(vehicle, mission, file.planner, saved, file.seed)
-            decider = Station(autopilot, link, source, file.safety, unplaced)
-        _serve(config, decider, link, source, server, log, notifier, tell,
+            daemon, decider = build_stack(autopilot, link, source, file.safety, log, note, unplaced)
+        _serve(config, daemon, decider, source, server, notifier, note, recent,
                lambda: not (stop.is_set() or is_signalled()))  # fmt: skip
     return log.path if log else None
 
 
 def _serve(
     config: Config,
+    daemon: Daemon,
     decider: Station | Watcher,
-    link: Link,
     source: Source,
     server: ControlServer,
-    log: LogWriter | None,
     notifier: Notifier,
-    tell: Callable[[Event], None],
+    note: Callable[[Event], None],
+    recent: deque[Event],
     keep_going: Callable[[], bool],
 ) -> None:
-    recent: deque[Event] = deque(maxlen=_RECENT_EVENTS)
+    log = daemon.log
     station = decider if isinstance(decider, Station) else None
     monitor = decider.autopilot.monitor if isinstance(decider, Station) else decider.monitor
-
-    def note(event: Event) -> None:
-        recent.append(event)
-        tell(event)
 
     def status() -> Answer:
         error = decider.vetting.frames.error
@@ -121,7 +124,6 @@ def _serve(
         notifier.alive(now_s, daemon.decision.mode)
 
     clock = new_clock()
-    daemon = Daemon(decider, link, source.measure, log, note)
     commands = Commands(station, status, clock, log)
     server.listen()
     what = "disarmed" if station else "watching"
