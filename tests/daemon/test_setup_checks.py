@@ -8,7 +8,7 @@ from limphome import LimphomeError, load_vehicle
 from limphome.daemon.checks.frames import FrameCheck
 from limphome.daemon.checks.pulses import PulseTest
 from limphome.daemon.navigation.frames import swap_ned_and_enu
-from limphome.estimation.measurements import NavSample
+from limphome.estimation.measurements import Measurements, NavSample
 from limphome.model.state import (
     ANGULAR,
     ATTITUDE,
@@ -141,7 +141,7 @@ def circling(bend, position_noise_m=0.02):
         place_m = np.array([np.sin(yaw) / 0.6, -np.cos(yaw) / 0.6, 0.2 * time_s])
         place_m += random.normal(0, position_noise_m, 3)
         state = make_state(place_m, (0, 0, yaw), (0.5, 0, 0.2, 0, 0, 0.3))
-        check.observe(time_s, [NavSample(time_s, bend(state))], [0.0] * 5)
+        check.observe(time_s, Measurements([NavSample(time_s, bend(state))]), [0.0] * 5)
     return check.error
 
 

@@ -72,6 +72,7 @@ class _Visit:
         self._config, self._stack, self._notify = config, stack, notify
         self._clock: Clock = new_clock()
         self._frames = FrameCheck(config.vehicle)
+        self._follows_thrust = False  # whether it has been seen to
         self._neutral = (0.0,) * len(config.vehicle.thruster_names)
         self._link: BoardLink | None = None  # once it has been found sound
         self._source: Source | None = None  # likewise
@@ -166,9 +167,9 @@ class _Visit:
         until_s = self._clock() + for_s
         while self._clock() < until_s and not (until_heard and heard):
             time.sleep(CYCLE_S / 5)
-            samples = source.measure(self._clock()).nav
-            self._frames.observe(self._clock(), samples, self._neutral)
-            heard += samples
+            measured = source.measure(self._clock())
+            self._frames.observe(self._clock(), measured, self._neutral)
+            heard += measured.nav
         return heard
 
     def _judge_mission(self, path: Path, source: Source) -> Finding:
@@ -196,7 +197,7 @@ class _Visit:
 
         def hear(time_s: float) -> Measurements:
             measured = source.measure(time_s)
-            self._frames.observe(time_s, measured.nav, self._neutral)
+            self._frames.observe(time_s, measured, self._neutral)
             return measured
 
         daemon = Daemon(test, link, hear, tell=lambda event: self._notify(event.text))
@@ -224,7 +225,7 @@ class _Visit:
                 else:
                     yield Finding("thrusters", "problem", text, kind, thrusters)
             if not mistakes:
-                self._frames.follows_thrust = True
+                self._follows_thrust = True
                 yield Finding("thrusters", "ok", "Each pushes as the vehicle file says.")
 
     def _judge_imu(self, source: Source) -> Finding:
@@ -245,7 +246,9 @@ class _Visit:
         assert source.latest is not None
         if self._frames.error:
             return Finding("frames", "problem", self._frames.error, "frame")
-        if self._frames.follows_thrust:
+        if self._frames.mounting:
+            return Finding("frames", "warning", self._frames.mounting)
+        if self._follows_thrust:
             return Finding("frames", "ok", "The motion follows the thrust.")
         body, depth_m = self._config.vehicle.dynamics, source.latest.state[2]
         if body.is_submersible and depth_m < -_ABOVE_WATER_M:

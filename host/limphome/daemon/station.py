@@ -70,7 +70,7 @@ class Station:
         events = [*self._events, *self.source.events]
         self._events.clear()
         self.source.events.clear()
-        events += self.vetting.vet(time_s, measured.nav, board, decision.events)
+        events += self.vetting.vet(time_s, measured.nav, board, decision.events, measured.imu)
         is_unsafe = has_moved or bool(self.vetting.frames.error)
         must_disarm = decision.must_disarm or (is_unsafe and (board.armed or board.arming))
         if must_disarm or is_unsafe:
@@ -80,7 +80,10 @@ class Station:
             text = f"Arming again after a link fault; {self.rearming.left} attempts are left."
             events.append(Event(time_s, "safety", text))
         commands = 0.0 * decision.commands if must_disarm else decision.commands
-        return decision._replace(commands=commands, events=events, must_disarm=must_disarm)
+        states = self.vetting.states(decision.thruster_states)
+        return decision._replace(
+            commands=commands, events=events, must_disarm=must_disarm, thruster_states=states
+        )
 
     def check_ready(self, now_s: float) -> None:
         board = self.board

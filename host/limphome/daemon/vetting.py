@@ -4,42 +4,52 @@ from collections.abc import Sequence
 
 from limphome.board.status import BoardStatus
 from limphome.daemon.checks.frames import FrameCheck
-from limphome.estimation.measurements import NavSample
+from limphome.estimation.measurements import ImuSample, Measurements, NavSample
 from limphome.events import Event
-from limphome.health.kinds import POWER
 from limphome.model.vehicle import Vehicle
 
-_FIRST_LOOK_S, _DOUBTS_FOR_S = 4.0, 8.0  # of motion; wrong axes have begun to show, and have shown
+_LONGEST_HOLD_S = 8.0  # by then wrong axes have shown
 
 
 class Vetting:
     def __init__(self, vehicle: Vehicle) -> None:
         self.frames = FrameCheck(vehicle)
-        self._first_thrust_s: float | None = None
+        self._names = vehicle.thruster_names
         self._held: list[Event] = []
 
     def vet(
-        self, time_s: float, samples: Sequence[NavSample], board: BoardStatus, events: list[Event]
+        self,
+        time_s: float,
+        samples: Sequence[NavSample],
+        board: BoardStatus,
+        events: list[Event],
+        imu: Sequence[ImuSample] = (),
     ) -> list[Event]:
-        """The events that may be told now. An early verdict waits until the axes are borne out."""
-        had_error = bool(self.frames.error)
-        self.frames.observe(time_s, samples, board.applied)
-        if self._first_thrust_s is None and any(board.applied):
-            self._first_thrust_s = time_s
+        """The events that may be told now. A verdict waits only while the axes are in doubt."""
+        frames = self.frames
+        if frames.is_over and not (frames.error or self._held):
+            return events
+        known = frames.error, frames.mounting
+        frames.observe(time_s, Measurements(samples, imu), board.applied)
         self._held += [event for event in events if event.topic == "diagnosis"]
         told = [event for event in events if event.topic != "diagnosis"]
-        if any(event.kind == POWER for event in self._held):  # which disarms
-            self.frames.conclude()
-        if self.frames.error:
+        news = (text for text in (frames.error, frames.mounting) if text not in known and text)
+        told += [Event(time_s, "navigation", text) for text in news]
+        if frames.error:
             self._held.clear()
-            return told + [Event(time_s, "navigation", self.frames.error)] * (not had_error)
-        if self._held and board.armed and self._must_wait(time_s):
+        if not self._held:
+            return told
+        if board.armed and frames.is_in_doubt and time_s < self._held[0].time_s + _LONGEST_HOLD_S:
             return told
         released, self._held = self._held, []
         return released + told
 
-    def _must_wait(self, time_s: float) -> bool:
-        if self.frames.is_in_doubt:
-            return time_s < self._held[0].time_s + _DOUBTS_FOR_S
-        needed_s = _FIRST_LOOK_S if self.frames.follows_thrust else _DOUBTS_FOR_S
-        return self._first_thrust_s is not None and time_s < self._first_thrust_s + needed_s
+    def states(self, states: tuple[str, ...]) -> tuple[str, ...]:
+        """The thrusters' states, with no more in them than has been told."""
+        if self.frames.error:
+            return ("untested",) * len(states)
+        if not (self._held and states):
+            return states
+        held = {event.thruster for event in self._held}
+        pairs = zip(self._names, states, strict=True)
+        return tuple("suspect" if name in held else state for name, state in pairs)

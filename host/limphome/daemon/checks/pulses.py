@@ -114,7 +114,7 @@ class PulseTest:
     def _fit(self, delay_s: float) -> tuple[float, Array]:
         """How unsure it is, as a share of a thruster's push; and each one's wrench per newton."""
         assert self._started_s is not None
-        start_s, force_n, seen = self._response.windows(delay_s)
+        start_s, (force_n,), seen = self._response.windows(np.array([delay_s]))
         turns = (start_s - self._started_s) // _TURN_S
         # Each turn has an offset of its own, for current and tether.
         causes = np.hstack([force_n, turns[:, None] == np.arange(self._count)])[turns >= 0]

@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from limphome.arrays import Array
+from limphome.daemon.checks.kinematics import cross, running_integral, values_at
 from limphome.estimation.measurements import NavSample
 from limphome.model.dynamics import Dynamics
 from limphome.model.state import ATTITUDE, VELOCITY, rotated_to_body
@@ -54,13 +55,12 @@ class Response:
         self._windows.append(np.r_[start_s, sample.time_s, self._scale * self._wrench(samples)])
         return True
 
-    def windows(self, delay_s: float = 0.0) -> tuple[Array, Array, Array]:
-        """For each window its start, each thruster's mean force, and the wrench that was seen."""
+    def windows(self, delays_s: Array) -> tuple[Array, Array, Array]:
+        """For each window its start, each thruster's mean force at each delay, and the wrench
+        that was seen."""
         windows, impulses = np.array(self._windows).reshape(-1, 8), np.array(self._impulses)
-        ends = [
-            np.interp(windows[:, :2] - delay_s, impulses[:, 0], each) for each in impulses.T[1:]
-        ]
-        force_n = np.diff(ends)[..., 0].T / np.diff(windows[:, :2])
+        ends = values_at(windows[:, :2] - delays_s[:, None, None], impulses[:, 0], impulses[:, 1:])
+        force_n = (ends[:, :, 1] - ends[:, :, 0]) / np.diff(windows[:, :2])
         return windows[:, 0], force_n, windows[:, 2:]
 
     def _wrench(self, samples: list[NavSample]) -> Array:
@@ -72,10 +72,10 @@ class Response:
         momentum = velocity @ body.mass.T
         down = rotated_to_body(states[:, ATTITUDE], (0.0, 0.0, 1.0))
         linear, angular = velocity[:, :3], velocity[:, 3:]
-        force_n = np.cross(angular, momentum[:, :3]) - body.net_weight_n * down
-        moment_nm = np.cross(angular, momentum[:, 3:]) + np.cross(linear, momentum[:, :3])
-        resisting = np.hstack([force_n, moment_nm - np.cross(body.righting_nm, down)])
+        force_n = cross(angular, momentum[:, :3]) - body.net_weight_n * down
+        moment_nm = cross(angular, momentum[:, 3:]) + cross(linear, momentum[:, :3])
+        resisting = np.hstack([force_n, moment_nm - cross(body.righting_nm, down)])
         resisting += velocity @ body.linear_drag.T
         resisting += (velocity * np.abs(velocity)) @ body.quadratic_drag.T
-        impulse = momentum[-1] - momentum[0] + np.trapezoid(resisting, time_s, axis=0)
+        impulse = momentum[-1] - momentum[0] + running_integral(time_s, resisting)[-1]
         return np.asarray(impulse / (time_s[-1] - time_s[0]))
