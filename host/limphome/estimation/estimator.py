@@ -25,7 +25,7 @@ from limphome.model.state import ATTITUDE, VELOCITY
 from limphome.model.vehicle import Vehicle
 
 _IDLE_SHARE = 0.08  # of full force
-_MOTOR_STARTS_IN_S = 0.15
+_MOTOR_STARTS_IN_S = 0.2
 _HISTORY_ROWS = 1024
 _LONGEST_PREDICTION_S = 3.0
 _GAINS_LAST_S = 1.0
@@ -248,7 +248,7 @@ class Estimator:
         state[ATTITUDE] /= np.linalg.norm(state[ATTITUDE])
         thrust_n = np.zeros((layout.THRUST_ROWS, len(self._idle_n)))
         belief = self.belief = known or Belief(
-            0.0, state, np.zeros(len(sigma)), np.diag(sigma**2), thrust_n,
+            0.0, state, self.prior.table[kalman.MEAN].copy(), np.diag(sigma**2), thrust_n,
             self.prior.noise.copy() if noise is None else noise, self.prior.swell.copy(),
         )  # fmt: skip
         belief.time_s, belief.state, belief.thrust_n = sample.time_s, state, thrust_n

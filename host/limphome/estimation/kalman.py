@@ -16,8 +16,8 @@ from limphome.model.state import read_motion, write_motion
 
 # Rows of the prior's table, which has a column for each unknown. For position, `DRIFT` is at
 # rest and `DRIFT_PER_M` is added for each metre a second. `HELD` is 1 for the model's figures.
-SIGMA, DRIFT, DRIFT_PER_M, FADING_PER_S, LOW, HIGH, HELD = range(7)
-PRIOR_ROWS = 7
+MEAN, SIGMA, DRIFT, DRIFT_PER_M, FADING_PER_S, LOW, HIGH, HELD = range(8)
+PRIOR_ROWS = 8
 # What is known of the swell: its variance level and upright, in (m/s)²; the running mean
 # squares of its estimated speed, and those expected; and the same of its excursion.
 SWELL_VARIANCE, _SEEN, _EXPECTED, _EXCURSION, SWELL_SIZE = 0, 2, 4, 6, 7
@@ -55,7 +55,8 @@ def wrench_density(noise: Array) -> Array:
 def _sensed_velocity(state: Array, unknowns: Array) -> eq.Six:
     _, attitude, velocity = read_motion(state)
     swell = eq.to_body(attitude, eq.triple_at(unknowns, layout.SWELL_MPS))
-    return eq.add3(velocity[:3], 1.0, swell) + velocity[3:]
+    swinging = eq.cross(velocity[3:], eq.triple_at(unknowns, layout.DVL_OFFSET))
+    return eq.add3(eq.add3(velocity[:3], 1.0, swell), 1.0, swinging) + velocity[3:]
 
 
 @compiled
@@ -67,6 +68,9 @@ def _smooth_in(covariance: Array, state: Array, axis: int, share: float) -> None
         )
         for other in range(3):
             mix(covariance, layout.SMOOTHED + axis, layout.SWELL_MPS + other, share * way[other])
+        after, last = (axis + 1) % 3, (axis + 2) % 3
+        mix(covariance, layout.SMOOTHED + axis, layout.DVL_OFFSET + last, share * state[10 + after])
+        mix(covariance, layout.SMOOTHED + axis, layout.DVL_OFFSET + after, -share * state[10 + last])
 
 
 @compiled
@@ -246,8 +250,9 @@ def _innovation(
         known[at] = known[at] if abs(known[at]) < 1e9 else 0.0
     position, attitude, velocity = read_motion(state)
     down = eq.down_in_body(attitude)
+    north_m, east_m, heave_m = eq.triple_at(unknowns, layout.SWELL_M)
     expected = (
-        eq.add3(position, 1.0, eq.triple_at(unknowns, layout.SWELL_M)),
+        eq.add3(position, 1.0, (north_m, east_m, unknowns[layout.SWELL_IN_DEPTH] * heave_m)),
         turned(attitude, eq.add3((0.0, 0.0, 0.0), unknowns[layout.COMPASS], down)),
         eq.six_at(unknowns, layout.SMOOTHED),
     )
@@ -261,7 +266,7 @@ def _innovation(
     is_lost &= max(abs(error[6]), abs(error[7]), abs(error[8])) > 0.005
     has_attitude = abs(measured[3] + measured[4] + measured[5] + measured[6]) < 1e9
     for axis in range(3):
-        jacobian[axis, layout.SWELL_M + axis] = 1.0
+        jacobian[axis, layout.SWELL_M + axis] = unknowns[layout.SWELL_IN_DEPTH] if axis == 2 else 1
         jacobian[3 + axis, layout.COMPASS] = down[axis]
         jacobian[9 + axis, layout.GYRO_BIAS + axis] = 1.0
         if has_gyro:
@@ -271,6 +276,7 @@ def _innovation(
         error[9 + axis] -= unknowns[layout.GYRO_BIAS + axis]
         error[6 + axis] = np.nan if is_lost else error[6 + axis]
         error[3 + axis] = error[3 + axis] if has_attitude else np.nan
+    jacobian[2, layout.SWELL_IN_DEPTH] = heave_m
     return error, jacobian
 
 
@@ -289,6 +295,25 @@ def _jump(
     chord = change[3] ** 2 + change[4] ** 2 + change[5] ** 2
     for value in range(3, 6):
         change[value] /= math.sqrt(max(1.0 - chord / 4.0, 1e-9))
+
+
+@compiled
+def _held(prior: Array, noise: Array, thrust_n: Array, idle_n: Array) -> Array:
+    """1 for each figure that is allowed for and left as it is, as in Schmidt's filter.
+
+    Small thrust mostly answers navigation's noise, and a burst is no fault of the model.
+    """
+    holds, is_idle, is_burst = np.zeros(prior.shape[1]), True, False
+    for at in range(len(idle_n)):
+        for side in range(2):
+            is_small = abs(thrust_n[side, at]) < idle_n[at]
+            holds[layout.GAINS + 2 * at + side] = is_small or thrust_n[layout.STARTING, at] > 0.1
+            is_idle &= is_small
+    for axis in range(6):
+        is_burst |= noise[gate.BURST, axis] > _CALM_BURST
+    for at in range(len(holds) if is_idle or is_burst else 0):
+        holds[at] = prior[HELD, at]
+    return holds
 
 
 @compiled
@@ -325,14 +350,7 @@ def update(
     for axis in range(3):
         jumped_m[axis] += change[axis]
 
-    # Idle thrust mostly answers navigation's noise, and a burst is no fault of the model. Then
-    # its figures are allowed for and left as they are, as in Schmidt's filter.
-    is_idle, burst = True, 0.0
-    for at in range(len(idle_n)):
-        is_idle &= thrust_n[0, at] - thrust_n[1, at] < idle_n[at]
-    for axis in range(6):
-        burst = max(burst, noise[gate.BURST, axis])
-    holds, held = is_idle or burst > _CALM_BURST, np.empty(size)
+    holds, held = _held(prior, noise, thrust_n, idle_n), np.empty(size)
     for value in range(MOTION_SIZE):
         if used[value]:  # a share of any innovation is put down to linearising
             covariance[value, value] += (_LINEAR_FLAW * error[value]) ** 2
@@ -348,7 +366,7 @@ def update(
         if not total > 0.0:
             return False
         for at in range(size):
-            held[at] = gain[0, at] * prior[HELD, at] * holds
+            held[at] = gain[0, at] * holds[at]
         for row in range(size):
             share, kept = gain[0, row] / total, held[row] / total
             change[row] += (share - kept) * left

@@ -20,18 +20,24 @@ MOTION_SIZE = 12
 SMOOTHED = 12  # velocity and rates as navigation's own filter gives them
 SWELL_M, SWELL_MPS = 18, 21  # how the waves carry the hull to and fro, in NED
 GYRO_BIAS, COMPASS = 24, 27
-LATENCY = 28  # how much older a sample is than its stamp says
-SMOOTHING = 29  # navigation's time constants: for velocity, then for rates
-DISTURBANCE, CURRENT, NET_WEIGHT, RIGHTING = 31, 37, 40, 41
-# Shares added to the file's figures: by axis, then for each thruster forward and in reverse.
-MASS, DRAG, GAINS = 44, 50, 56
+# A pressure sensor that rides the swell sees none of it; an acoustic fix sees all.
+SWELL_IN_DEPTH = 28
+LATENCY = 29  # how much older a sample is than its stamp says
+SMOOTHING = 30  # navigation's time constants: for velocity, then for rates
+DVL_OFFSET = 32  # where on the hull the velocity is measured
+DISTURBANCE, CURRENT, NET_WEIGHT, RIGHTING = 35, 41, 44, 45
+# Shares added to the file's figures: by axis; then the share of its force that a motor loses as
+# it starts or turns about; then each thruster's gain forward and in reverse.
+MASS, DRAG, START_LOSS, GAINS = 48, 54, 60, 61
 
-# Rows of a belief's `thrust_n`.
-_LAGGED_FORWARD, _LAGGED_REVERSE, _LAST_DEMAND, _STARTING = range(4)
-THRUST_ROWS = 4
+# Rows of a belief's `thrust_n`. The first three are lagged demands: each way, and while starting.
+FORWARD, REVERSE, _WHILE_STARTING, _LAST_DEMAND, STARTING = range(5)
+THRUST_ROWS = 5
+_VARIANCE = 3  # the row that follows the lagged demands in a step's mean
 
 _LONGEST_STEP_S, _NOISE_STEP_S = 0.06, 0.05
 _THRUST_NOISE = 0.03  # of the force
+_START_NOISE = 0.5
 _LAG_NOISE = 0.3  # of the gap between demand and force: the lag is not exactly known
 _LONGEST_GYRO_GAP_S, _GYRO_LASTS_S = 0.25, 0.03
 # Wide, so that quadratic drag shows the slope it has across the uncertainty, even at rest.
@@ -131,7 +137,7 @@ def gyro_at(gyros: Array, time_s: float) -> tuple[bool, eq.Triple]:
 def _lag(
     thrusters: Array, history: Array, thrust_n: Array, from_s: float, step_s: float, mean_n: Array
 ) -> None:
-    """Advance the lags. `mean_n` gets the step's mean force each way, and its variance.
+    """Advance the lags. `mean_n` gets their means over the step, and the force's variance.
 
     A row of `history` is a time, and the steady forces that were asked for from then on.
     """
@@ -143,26 +149,27 @@ def _lag(
         for at in range(len(thrusters) if span_s > 1e-6 else 0):
             demand_n, lag_s, start_s = history[row, 1 + at], thrusters[at, 6], thrusters[at, 7]
             left, left_mean = lag_remaining(lag_s, span_s), lag_remaining_mean(lag_s, span_s)
-            gap_n = 0.0
-            for side in range(2):
-                wanted_n = min(demand_n, 0.0) if side else max(demand_n, 0.0)
-                behind_n = thrust_n[side, at] - wanted_n
-                thrust_n[side, at] = wanted_n + left * behind_n
-                mean_n[side, at] += (wanted_n + left_mean * behind_n) * span_s / step_s
-                gap_n += left_mean * behind_n
             if demand_n * thrust_n[_LAST_DEMAND, at] <= 0.0:
-                thrust_n[_STARTING, at] = 1.0
-            thrust_n[_STARTING, at] *= lag_remaining(start_s, span_s)
-            thrust_n[_LAST_DEMAND, at] = demand_n
-            doubt_n = (_THRUST_NOISE + thrust_n[_STARTING, at]) * demand_n
-            mean_n[2, at] += (doubt_n**2 + (_LAG_NOISE * gap_n) ** 2) * span_s / step_s
+                thrust_n[STARTING, at] = 1.0
+            starting = thrust_n[STARTING, at] * lag_remaining_mean(start_s, span_s)
+            thrust_n[STARTING, at] *= lag_remaining(start_s, span_s)
+            thrust_n[_LAST_DEMAND, at], gap_n = demand_n, 0.0
+            parts_n = max(demand_n, 0.0), min(demand_n, 0.0), starting * demand_n
+            for part, wanted_n in enumerate(parts_n):
+                behind_n = thrust_n[part, at] - wanted_n
+                thrust_n[part, at] = wanted_n + left * behind_n
+                mean_n[part, at] += (wanted_n + left_mean * behind_n) * span_s / step_s
+                gap_n += left_mean * behind_n * (part != _WHILE_STARTING)
+            doubt_n = (_THRUST_NOISE + _START_NOISE * starting) * demand_n
+            mean_n[_VARIANCE, at] += (doubt_n**2 + (_LAG_NOISE * gap_n) ** 2) * span_s / step_s
         from_s, row = from_s + max(span_s, 0.0), row + (not is_last)
 
 
 @inlined
-def _force_n(unknowns: Array, each_way_n: Array, at: int) -> float:
+def _force_n(unknowns: Array, lagged_n: Array, at: int) -> float:
     forward, reverse = 1.0 + unknowns[GAINS + 2 * at], 1.0 + unknowns[GAINS + 2 * at + 1]
-    return float(forward * each_way_n[0, at] + reverse * each_way_n[1, at])
+    lost_n = unknowns[START_LOSS] * lagged_n[_WHILE_STARTING, at]
+    return float(forward * lagged_n[FORWARD, at] + reverse * lagged_n[REVERSE, at] - lost_n)
 
 
 @inlined
@@ -266,7 +273,7 @@ def predict(
     body, thrusters = GeneralBody(identified_values(nominal, unknowns)), nominal.thrusters
     jacobian, noise = np.zeros((MOTION_SIZE, len(unknowns))), np.zeros((MOTION_SIZE, MOTION_SIZE))
     differences, of_step = np.zeros(21), np.zeros((MOTION_SIZE, 21))
-    mean_n, of_wrench = np.zeros((3, len(thrusters))), np.zeros((6, len(unknowns)))
+    mean_n, of_wrench = np.zeros((4, len(thrusters))), np.zeros((6, len(unknowns)))
     for at in range(MOTION_SIZE):
         jacobian[at, at] = 1.0
     motion, steps = read_motion(state), math.ceil((to_s - from_s - 1e-5) / _LONGEST_STEP_S)
@@ -281,10 +288,12 @@ def predict(
         _hull_jacobian(nominal, through[0], through[1], step_s, of_wrench)
         for axis in range(6):
             wrench_noise[axis, axis] = wrench_density[axis] / step_s
+            of_wrench[axis, START_LOSS] = 0.0
             for at in range(len(thrusters)):
+                of_wrench[axis, START_LOSS] -= mean_n[_WHILE_STARTING, at] * thrusters[at, axis]
                 for side in range(2):
                     of_wrench[axis, GAINS + 2 * at + side] = mean_n[side, at] * thrusters[at, axis]
-                density = mean_n[2, at] * _NOISE_STEP_S * thrusters[at, axis]
+                density = mean_n[_VARIANCE, at] * _NOISE_STEP_S * thrusters[at, axis]
                 for other in range(6):
                     wrench_noise[axis, other] += density * thrusters[at, other] / step_s
         before, jacobian = jacobian, np.zeros((MOTION_SIZE, len(unknowns)))
@@ -314,7 +323,7 @@ def extrapolate(
     Where the gyro has measured the turning since `from_s`, it overrules the model.
     """
     body, thrusters = GeneralBody(identified_values(nominal, unknowns)), nominal.thrusters
-    thrust_n, mean_n = thrust_n.copy(), np.zeros((3, len(thrusters)))
+    thrust_n, mean_n = thrust_n.copy(), np.zeros((4, len(thrusters)))
     motion, steps = read_motion(state), math.ceil((to_s - from_s - 1e-5) / _LONGEST_STEP_S)
     for step in range(steps):
         step_s = (to_s - from_s) / steps

@@ -15,6 +15,7 @@ from limphome.model.vehicle import Vehicle
 _FILE_ERROR = 0.15  # one sigma of a figure that may be 30% off
 _CURRENT_MPS = np.array([0.15, 0.15, 0.02])
 _SWELL_MPS = 0.05
+_DVL_OFFSET_M = 0.03  # for a hull of 1 kg
 # The unexplained wrench over a second, as a share of the axis's thrust: the least, and at first.
 _UNEXPLAINED_IN_WATER, _UNEXPLAINED_IN_AIR = (0.004, 0.015), (0.0015, 0.003)
 # Smooth navigation scatters little, and is wrong all the same. As shares of the typical sigma.
@@ -57,6 +58,10 @@ def prior_of(vehicle: Vehicle) -> Prior:
         put(layout.COMPASS, 1, 0.0, _COMPASS_RAD * math.sqrt(2 / _COMPASS_LASTS_S), -0.3, 0.3)
         table[kalman.FADING_PER_S, layout.COMPASS] = 1 / _COMPASS_LASTS_S
         put(layout.CURRENT, 3, _CURRENT_MPS * moves[:3], 0.02 * _CURRENT_MPS * moves[:3], -3, 3)
+        put(layout.DVL_OFFSET, 3, _DVL_OFFSET_M * body.mass_kg ** (1 / 3), 0.0, -1.0, 1.0)
+    put(layout.SWELL_IN_DEPTH, 1, 0.3, 0.0, 0.0, 1.0)
+    put(layout.START_LOSS, 1, 0.5, 1e-3, 0.0, 1.2)
+    table[kalman.MEAN, [layout.SWELL_IN_DEPTH, layout.START_LOSS]] = 0.3, 0.5
     put(layout.LATENCY, 1, 0.03, 5e-4, -0.1, 0.5)
     put(layout.SMOOTHING, 2, 0.12, 1e-3, 0.0, 0.6)
     if vehicle.file.gravity_mps2 and not dynamics.planar:
@@ -73,7 +78,7 @@ def prior_of(vehicle: Vehicle) -> Prior:
     put(layout.MASS, 6, _FILE_ERROR * estimated * moves, 1e-4, -0.5 * slack * estimated, estimated)
     put(layout.DRAG, 6, 1.5 * _FILE_ERROR, 1e-3, -0.6, 3.0)
     put(layout.GAINS, 2 * len(full_n), _FILE_ERROR, 1e-3, -0.45, 0.45)
-    table[kalman.HELD, layout.LATENCY : layout.DISTURBANCE] = 1.0
+    table[kalman.HELD, layout.LATENCY : layout.DVL_OFFSET] = 1.0
     table[kalman.HELD, layout.MASS :] = 1.0
 
     noise = np.zeros((gate.NOISE_ROWS, layout.MOTION_SIZE))

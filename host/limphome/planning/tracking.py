@@ -6,7 +6,7 @@ searches instead.
 
 import math
 from bisect import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,40 +16,46 @@ from limphome.model import equations as eq
 from limphome.model import scales
 from limphome.model.dynamics import Dynamics
 from limphome.model.state import ATTITUDE, POSITION, euler_from_quaternion, read_motion
+from limphome.planning import strain
 from limphome.planning.allocation import Allocator
 from limphome.planning.pilot import CYCLE_S, Situation
+from limphome.planning.rollouts import idle_force_n, usable_thrusters
+from limphome.planning.strain import level_at, level_share, tilting_nm
 
 _BRAKING_SHARE = 0.4  # of the deceleration there is; the rest absorbs error and lag
-_SATURATING_ERROR = np.array([0.03, 0.03, 0.03, 0.05, 0.05, 0.05])  # m/s, rad/s: above the noise
+# Errors that call for full thrust, in m/s and rad/s, and in m and rad: they must be well above
+# the noise, which in water is eddies and navigation's wandering.
+_SATURATING_IN_AIR, _SATURATING_IN_WATER = np.repeat([0.03, 0.05], 3), np.repeat([0.3, 0.1], 3)
+_SATURATING_OFFSET_IN_WATER = np.repeat([0.8, 0.5], 3)
+_LEAST_BANDWIDTH_IN_WATER, _LEAST_CLOSING_PER_S = 0.8, 0.25
 _FACE_TRAVEL_BEYOND_M = 1.5
 _ANY_RATE_RPS = 3.0
 _GROWTH_WHILE_BLIND = 0.7  # e-foldings
+# Staying level never slows it below the first; below the second it would rather go crabwise.
+_LEAST_LEVEL_MPS, _FAIR_MPS = 0.2, 0.3
+_JOLT_RAD = 0.1  # the steady tilt that correcting a speed may add
+_SWING_DAMPING, _SHORT_LEVER_M = 0.4, 0.03
+_EASY_THRUST = 0.6  # of the most there is
+_TURNS_RAD = np.radians(np.arange(-165.0, 181.0, 15.0))
+_STRAIN_PER_RAD = 0.1  # what a turn must gain
+_RECONSIDERS_S = 1.0
 
 # Rows of the table of gains; its columns are the six axes.
-_BANDWIDTH, _BRAKING, _TOP_SPEED = range(3)
+_BANDWIDTH, _CLOSING, _BRAKING, _TOP_SPEED, _DAMPING = range(5)
 
 
 class TrackingPilot:
     def __init__(self, dynamics: Dynamics, allocator: Allocator) -> None:
-        self._allocator = allocator
-        pure = allocator.pure_wrench().min(axis=0)
-        push = np.where(pure > 0, pure, 0.3 * scales.gross_wrench(dynamics).min(axis=0))
-        push[~np.isin(range(6), allocator.axes)] = 0.0
-        acceleration = push / dynamics.mass.diagonal()
-        delay_s = dynamics.lag_s.max() + CYCLE_S
-        bandwidth = np.repeat([0.4 / delay_s, 0.6 / delay_s], 3)
-        top_speeds = scales.top_speeds(dynamics, push) * (0.9, 0.9, 0.9, 0.4, 0.4, 0.4)
-        top_speeds[5] = scales.top_speeds(dynamics, 0.4 * push)[5]
-        self._gains = np.array([
-            np.minimum(bandwidth, acceleration / _SATURATING_ERROR),
-            _BRAKING_SHARE * acceleration,
-            top_speeds,
-        ])  # fmt: skip
-        self._delay_s = delay_s
+        self._allocator, self._in_fluid = allocator, dynamics.in_fluid
+        self._delay_s = dynamics.lag_s.max() + CYCLE_S
+        pure = allocator.pure_wrench()
+        self._limits = _limits_of(dynamics, allocator.axes, pure)
+        self._gains = _gains_of(dynamics, allocator.axes, pure.min(axis=0), self._delay_s)
         self._speeds_mps = scales.top_speed_mps(dynamics) * np.linspace(0.1, 1.0, 19)
         self._growth_per_s = [scales.growth_rate_per_s(dynamics, v) for v in self._speeds_mps]
-        self._in_fluid = dynamics.in_fluid
         self._heading_rad: float | None = None
+        self._crab_rad, self._considered_s = 0.0, -math.inf
+        self._dynamics, self._body = dynamics, dynamics.general_body()
         self._seen_n = dynamics.force_high_n
         self._ranges_n = np.concatenate((dynamics.force_low_n, dynamics.force_high_n))
         self._range_tolerance_n = 0.015 * np.abs(self._ranges_n).max()
@@ -72,16 +78,14 @@ class TrackingPilot:
         return self._allocator.allocate(wrench if is_sound else np.zeros(6)).force_n
 
     def wrench(self, situation: Situation) -> Array:
+        if situation.dynamics is not self._dynamics:
+            self._dynamics, self._body = situation.dynamics, situation.dynamics.general_body()
         target = situation.target
-        self._goal[:3] = target.position_ned_m
         cruise_mps = min(target.cruise_speed_mps, self.safe_speed_mps(situation.blind_s))
-        self._goal[3:] = self._heading(situation), cruise_mps, target.arrival_speed_mps
+        self._goal[:3] = target.position_ned_m
+        self._goal[3:] = self._heading(situation, cruise_mps), cruise_mps, target.arrival_speed_mps
         return _wrench(
-            situation.dynamics.general_body(),
-            situation.state,
-            self._goal,
-            self._gains,
-            situation.walls,
+            self._body, situation.state, self._goal, self._gains, self._limits, situation.walls
         )
 
     def safe_speed_mps(self, blind_s: float) -> float:
@@ -89,17 +93,75 @@ class TrackingPilot:
         fastest_per_s = _GROWTH_WHILE_BLIND / (blind_s + self._delay_s)
         return float(self._speeds_mps[max(bisect(self._growth_per_s, fastest_per_s) - 1, 0)])
 
-    def _heading(self, situation: Situation) -> float:
-        """Face the way ahead, as hulls are built to; nearby, take the heading asked for."""
-        target = situation.target
-        north_m, east_m, _ = (target.position_ned_m - situation.state[POSITION]).tolist()
+    def _heading(self, situation: Situation, cruise_mps: float) -> float:
+        """Face the way ahead, as hulls are built to; nearby, take the heading asked for.
+
+        Where neither is asked, or facing ahead is a strain, turn to where it is least.
+        """
+        target, offset_m = situation.target, self._goal[:3] - situation.state[POSITION]
+        north_m, east_m, _ = offset_m.tolist()
+        is_due = self._in_fluid and situation.time_s > self._considered_s + _RECONSIDERS_S
+        if is_due:
+            self._considered_s = situation.time_s
         if self._in_fluid and math.hypot(north_m, east_m) > _FACE_TRAVEL_BEYOND_M:
-            self._heading_rad = math.atan2(east_m, north_m)
+            ahead_rad = math.atan2(east_m, north_m)
+            if is_due:
+                velocity = offset_m * min(cruise_mps, _FAIR_MPS) / math.hypot(*offset_m)
+                if self._strains(np.array([ahead_rad]), velocity)[0] < 0.8:
+                    self._crab_rad = 0.0
+                self._crab_rad += self._easing_turn_rad(ahead_rad + self._crab_rad, velocity)
+            self._heading_rad = ahead_rad + self._crab_rad
         elif target.heading_rad is not None:
             self._heading_rad = target.heading_rad
         elif self._heading_rad is None:
             self._heading_rad = float(euler_from_quaternion(situation.state[ATTITUDE])[2])
+        elif is_due:
+            self._heading_rad += self._easing_turn_rad(self._heading_rad, np.zeros(3))
         return self._heading_rad
+
+    def _strains(self, headings_rad: Array, ground_ned_mps: Array) -> Array:
+        thrust, tilt = strain.strains(self._body, self._limits, headings_rad, ground_ned_mps)
+        return np.asarray(np.maximum(thrust / _EASY_THRUST, tilt))
+
+    def _easing_turn_rad(self, heading_rad: float, ground_ned_mps: Array) -> float:
+        strains = np.maximum(self._strains(heading_rad + _TURNS_RAD, ground_ned_mps), 0.9)
+        return float(_TURNS_RAD[(np.log(strains) + _STRAIN_PER_RAD * np.abs(_TURNS_RAD)).argmin()])
+
+
+def _limits_of(dynamics: Dynamics, axes: Sequence[int], pure: Array) -> Array:
+    """As `strain` reads them."""
+    limits, usable = np.zeros((strain.LIMIT_ROWS, 6)), usable_thrusters(dynamics)
+    limits[strain.MOST :] = pure
+    if dynamics.planar or dynamics.righting_nm[2] <= 0 or not len(usable):
+        return limits
+    columns, stuck_n = dynamics.wrench_per_n[:, usable], idle_force_n(dynamics)
+    stuck_n[usable] = 0.0
+    stuck, steered = dynamics.wrench_per_n @ stuck_n, list(axes)
+    for axis in {3, 4} - set(axes):
+        tilting = columns[axis] @ np.linalg.pinv(columns[steered], 1e-3)
+        limits[strain.TILTING + axis - 3, steered] = tilting
+        limits[strain.STUCK, axis] = stuck[axis] - tilting @ stuck[steered]
+        limits[strain.PASSIVE, axis] = 1.0
+    return limits
+
+
+def _gains_of(dynamics: Dynamics, axes: Sequence[int], pure: Array, delay_s: float) -> Array:
+    push = np.where(pure > 0, pure, 0.3 * scales.gross_wrench(dynamics).min(axis=0))
+    push[~np.isin(range(6), axes)] = 0.0
+    masses, drags = dynamics.mass.diagonal(), dynamics.linear_drag.diagonal()
+    acceleration = push / masses
+    bandwidth = np.minimum(np.repeat([0.4, 0.6], 3) / delay_s, acceleration / _SATURATING_IN_AIR)
+    closing = bandwidth / 3
+    if dynamics.in_fluid:
+        gentle = np.maximum(acceleration / _SATURATING_IN_WATER, _LEAST_BANDWIDTH_IN_WATER)
+        bandwidth = np.minimum(bandwidth, gentle)
+        gentle = push / (_SATURATING_OFFSET_IN_WATER * (masses * bandwidth + drags + 1e-12))
+        closing = np.minimum(bandwidth / 3, np.maximum(gentle, _LEAST_CLOSING_PER_S))
+    top_speeds = scales.top_speeds(dynamics, push) * (0.9, 0.9, 0.9, 0.4, 0.4, 0.4)
+    top_speeds[5] = scales.top_speeds(dynamics, 0.4 * push)[5]
+    wanted = 2 * _SWING_DAMPING * np.sqrt(masses * max(dynamics.righting_nm[2], 0.0))
+    damping = np.maximum(wanted - drags, 0.0)
+    return np.array([bandwidth, closing, _BRAKING_SHARE * acceleration, top_speeds, damping])
 
 
 @inlined
@@ -110,24 +172,53 @@ def _closing_velocity(
     size = math.sqrt(error[0] ** 2 + error[1] ** 2 + error[2] ** 2) + 1e-12
     speed = most
     for at in range(3):
-        bandwidth, braking, top = gains[:, first_axis + at]
+        _, closing, braking, top, _ = gains[:, first_axis + at]
         share = abs(error[at]) / size + 1e-9
-        if bandwidth > 0.0:
+        if closing > 0.0:
             # Linear near the goal, and joined smoothly to constant braking farther out.
-            knee = 3.0 * braking / (share * bandwidth)
+            knee = braking / (share * closing)
             stopping = math.sqrt(knee**2 + 2.0 * braking / share * size) - knee
             speed = min(speed, top / share, max(stopping, at_end))
     return eq.add3((0.0, 0.0, 0.0), speed / size, error)
 
 
+@inlined
+def _gently(
+    body: eq.GeneralBody, gains: Array, limits: Array, velocity: eq.Six, wrench: eq.Six
+) -> eq.Six:
+    """On an axis that is left to buoyancy, a jolt is eased, and a swing is damped by thrust."""
+    for axis in range(3, 5):
+        if limits[strain.PASSIVE, axis]:
+            levers_m = eq.triple_at(limits[strain.TILTING + axis - 3], 0)
+            force = wrench[:3] + (0.0, 0.0, 0.0)  # noqa: RUF005
+            most_nm = _JOLT_RAD * body.values[eq.RIGHTING_MOMENT + 2]
+            given_nm = tilting_nm(limits, axis, force)
+            wanted_nm = min(max(given_nm, -most_nm), most_nm)
+            wanted_nm -= gains[_DAMPING, axis] * velocity[axis]
+            # A short lever would take a great force, so it is used less.
+            squared = levers_m[0] ** 2 + levers_m[1] ** 2 + levers_m[2] ** 2 + _SHORT_LEVER_M**2
+            wrench = eq.add3(wrench[:3], (wanted_nm - given_nm) / squared, levers_m) + wrench[3:]
+    return wrench
+
+
 @compiled
-def _wrench(body: eq.GeneralBody, state: Array, goal: Array, gains: Array, walls: Array) -> Array:
+def _wrench(
+    body: eq.GeneralBody, state: Array, goal: Array, gains: Array, limits: Array, walls: Array
+) -> Array:
     position, attitude, velocity = read_motion(state)
     heading_rad, cruise_mps, arrival_mps = goal[3], goal[4], goal[5]
     offset = eq.add3(eq.triple_at(goal, 0), -1.0, position)
     if gains[_BANDWIDTH, 2] == 0.0:
         offset = offset[0], offset[1], 0.0
     closing = _closing_velocity(eq.to_body(attitude, offset), gains, 0, cruise_mps, arrival_mps)
+    speed_mps = math.sqrt(closing[0] ** 2 + closing[1] ** 2 + closing[2] ** 2)
+    if speed_mps > _LEAST_LEVEL_MPS and limits[strain.PASSIVE, 3] + limits[strain.PASSIVE, 4]:
+        north, east, _ = eq.forward_in_ned(attitude)
+        way = eq.to_ned(attitude, closing)
+        share = level_share(
+            body, limits, math.atan2(east, north), way, _LEAST_LEVEL_MPS / speed_mps
+        )
+        closing = eq.add3((0.0, 0.0, 0.0), share, closing)
     for at in range(2 * len(walls) - 1, -1, -1):  # twice over, and the nearest last
         inward = eq.to_body(attitude, eq.triple_at(walls[at % len(walls)], 0))
         room = eq.add3((0.0, 0.0, 0.0), -walls[at % len(walls), 3], inward)
@@ -136,8 +227,7 @@ def _wrench(body: eq.GeneralBody, state: Array, goal: Array, gains: Array, walls
         spare_mps = spare[0] * inward[0] + spare[1] * inward[1] + spare[2] * inward[2]
         closing = eq.add3(closing, max(-spare_mps, 0.0), inward)
     current = eq.to_body(attitude, eq.triple_at(body.values, eq.CURRENT_NED))
-    level = math.cos(0.5 * heading_rad), 0.0, 0.0, math.sin(0.5 * heading_rad)
-    turn = eq.multiply(eq.conjugate(attitude), level)
+    turn = eq.multiply(eq.conjugate(attitude), level_at(heading_rad))
     angles = eq.add3((0.0, 0.0, 0.0), math.copysign(2.0, turn[0]), turn[1:])
     # Tilt is righted at once, however long the heading takes.
     down = eq.down_in_body(attitude)
@@ -155,6 +245,7 @@ def _wrench(body: eq.GeneralBody, state: Array, goal: Array, gains: Array, walls
     turning = eq.cross(velocity[:3], velocity[3:])
     change = eq.add3((k[0] * gap[0], k[1] * gap[1], k[2] * gap[2]), 1.0, turning)
     wrench = eq.times_mass(body, change + (k[3] * gap[3], k[4] * gap[4], k[5] * gap[5]))  # noqa: RUF005
+    wrench = _gently(body, gains, limits, velocity, wrench)
     # Drag at the wanted velocity, so that the hull's own damping is kept and not cancelled.
     wrench = eq.add6(wrench, 1.0, eq.drag_wrench(body, wanted))
     wrench = eq.add6(wrench, 1.0, eq.coriolis_wrench(velocity, eq.times_mass(body, velocity)))
