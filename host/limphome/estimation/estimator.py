@@ -220,7 +220,7 @@ class Estimator:
         from_s, before = max(belief.time_s, to_s - 2 * _LONGEST_PREDICTION_S), belief.state.copy()
         jacobian, gathered = layout.predict(
             self._nominal, self._demands.rows, belief.unknowns, belief.state, belief.thrust_n,
-            from_s, to_s, kalman.wrench_density(belief.noise),
+            from_s, to_s, belief.noise[gate.WRENCH_LEVEL] ** 2,
         )  # fmt: skip
         belief.time_s = to_s
         return kalman.propagate(

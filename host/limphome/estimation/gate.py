@@ -22,9 +22,10 @@ _LEVEL_PER_S, _USUAL_CORRELATION = 0.15, 0.25
 # Rows of the noise table, which has a column for each of the twelve values.
 SENSOR_VARIANCE, LEAST_VARIANCE, SAMPLES, _LAST_INNOVATION, _DOUBTED_S, _UNREACHABLE = range(6)
 # These have one for each axis: the density of the unexplained wrench, in N√s and N m√s; its
-# least; the recent mean square of the innovations; and the worst fault's acceleration.
-WRENCH_LEVEL, LEAST_WRENCH, BURST, REACH = range(6, 10)
-NOISE_ROWS = 10
+# least; how long it takes to become a disturbance; how far innovations have lately persisted;
+# and the worst fault's acceleration.
+WRENCH_LEVEL, LEAST_WRENCH, WANDERS_IN_S, BURST, REACH = range(6, 11)
+NOISE_ROWS = 11
 
 
 @compiled

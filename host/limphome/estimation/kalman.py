@@ -25,7 +25,6 @@ SWELL_VARIANCE, _SEEN, _EXPECTED, _EXCURSION, SWELL_SIZE = 0, 2, 4, 6, 7
 _SWELL_DAMPING, _SWELL_MEMORY_S, _SWELL_LEARNS_PER_S = 0.15, 8.0, 0.15
 _SWELL_RPS, _USUAL_SWELL_RPS = (0.65, 1.8), 1.05
 _SWELL_VARIANCES = (0.002**2, 0.4**2)
-_DISTURBANCE_WANDERS_IN_S = 2.5
 _DISTURBANCE_BECOMES_CURRENT_S = 20.0
 _TYPICAL_FLOW_MPS = 0.6  # twice a modest speed through the water, for quadratic drag's slope
 _CURVATURE_VARIES_IN_S, _BRISK_MPS, _BRISK_RPS = 5.0, 0.15, 0.06
@@ -40,15 +39,6 @@ def mix(covariance: Array, row: int, source: int, factor: float) -> None:
         covariance[row, at] += factor * covariance[source, at]
     for at in range(len(covariance)):
         covariance[at, row] += factor * covariance[at, source]
-
-
-@compiled
-def wrench_density(noise: Array) -> Array:
-    density = np.empty(6)
-    for axis in range(6):
-        burst = max(noise[gate.BURST, axis] / _CALM_BURST, 1.0)
-        density[axis] = (noise[gate.WRENCH_LEVEL, axis] * burst) ** 2
-    return density
 
 
 @inlined
@@ -70,7 +60,9 @@ def _smooth_in(covariance: Array, state: Array, axis: int, share: float) -> None
             mix(covariance, layout.SMOOTHED + axis, layout.SWELL_MPS + other, share * way[other])
         after, last = (axis + 1) % 3, (axis + 2) % 3
         mix(covariance, layout.SMOOTHED + axis, layout.DVL_OFFSET + last, share * state[10 + after])
-        mix(covariance, layout.SMOOTHED + axis, layout.DVL_OFFSET + after, -share * state[10 + last])
+        mix(
+            covariance, layout.SMOOTHED + axis, layout.DVL_OFFSET + after, -share * state[10 + last]
+        )
 
 
 @compiled
@@ -161,7 +153,7 @@ def _wander(
     elapsed_s: float,
 ) -> None:
     speed_mps = math.sqrt(state[7] ** 2 + state[8] ** 2 + state[9] ** 2)
-    drift, density = _curvature_drift(values, unknowns, state, covariance), wrench_density(noise)
+    drift = _curvature_drift(values, unknowns, state, covariance)
     for at in range(len(unknowns)):
         if prior[FADING_PER_S, at]:
             loss = math.expm1(-prior[FADING_PER_S, at] * elapsed_s)
@@ -172,7 +164,7 @@ def _wander(
         ) ** 2 * elapsed_s
     for axis in range(6):
         at, burst = layout.DISTURBANCE + axis, max(noise[gate.BURST, axis] / _CALM_BURST, 1.0)
-        wander = density[axis] * (burst / _DISTURBANCE_WANDERS_IN_S) ** 2
+        wander = (noise[gate.WRENCH_LEVEL, axis] * burst**1.5 / noise[gate.WANDERS_IN_S, axis]) ** 2
         covariance[at, at] += (drift[axis] + wander) * elapsed_s
     # A lasting force may be a change of current that went unnoticed; let the filter move it.
     slope = 0.5 * (values[eq.LINEAR_DRAG] + values[eq.LINEAR_DRAG + 7])

@@ -14,6 +14,7 @@ from limphome.model.vehicle import Vehicle
 
 _FILE_ERROR = 0.15  # one sigma of a figure that may be 30% off
 _CURRENT_MPS = np.array([0.15, 0.15, 0.02])
+_DRAG_ERROR = 0.35
 _SWELL_MPS = 0.05
 _DVL_OFFSET_M = 0.03  # for a hull of 1 kg
 # The unexplained wrench over a second, as a share of the axis's thrust: the least, and at first.
@@ -21,7 +22,8 @@ _UNEXPLAINED_IN_WATER, _UNEXPLAINED_IN_AIR = (0.004, 0.015), (0.0015, 0.003)
 # Smooth navigation scatters little, and is wrong all the same. As shares of the typical sigma.
 _LEAST_SIGMA_IN_WATER, _LEAST_SIGMA_IN_AIR = 0.7, 0.05
 _COMPASS_RAD, _COMPASS_LASTS_S = math.radians(2.0), 10.0
-_DISTURBANCE_LASTS_S = 200.0
+_DISTURBANCE_LASTS_S = 100.0
+_DISTURBANCE_WANDERS_IN_S = np.repeat([2.5, 1.2], 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ def prior_of(vehicle: Vehicle) -> Prior:
         weight_n = body.mass_kg * vehicle.file.gravity_mps2
         put(layout.NET_WEIGHT, 1, 0.01 * weight_n, 1e-5 * weight_n, -0.2 * weight_n, 0.2 * weight_n)
         righting_nm = float(np.linalg.norm(dynamics.righting_nm))
-        most_nm = np.array([0.02 * weight_n, 0.02 * weight_n, 0.6 * righting_nm])
+        most_nm = np.array([0.02 * weight_n, 0.02 * weight_n, 0.25 * righting_nm])
         put(layout.RIGHTING, 3, 0.05 * righting_nm + 2e-3 * weight_n, 0.0, -most_nm, most_nm)
 
     masses = dynamics.mass.diagonal()
@@ -76,7 +78,8 @@ def prior_of(vehicle: Vehicle) -> Prior:
     estimated = np.r_[np.diag(body.added_mass)[:3] / masses[:3] + 0.05, np.ones(3)]
     slack = np.linalg.eigvalsh(dynamics.mass / np.sqrt(np.outer(masses, masses))).min()
     put(layout.MASS, 6, _FILE_ERROR * estimated * moves, 1e-4, -0.5 * slack * estimated, estimated)
-    put(layout.DRAG, 6, 1.5 * _FILE_ERROR, 1e-3, -0.6, 3.0)
+    # A tether, and thrust that is lost to inflow, both act as more drag.
+    put(layout.DRAG, 6, _DRAG_ERROR, 1e-3, -0.4, 3.0)
     put(layout.GAINS, 2 * len(full_n), _FILE_ERROR, 1e-3, -0.45, 0.45)
     table[kalman.HELD, layout.LATENCY : layout.DVL_OFFSET] = 1.0
     table[kalman.HELD, layout.MASS :] = 1.0
@@ -90,6 +93,7 @@ def prior_of(vehicle: Vehicle) -> Prior:
     noise[gate.SENSOR_VARIANCE] = (1.5 * gate.TYPICAL_SIGMA) ** 2
     noise[gate.LEAST_VARIANCE] = (least_sigma * gate.TYPICAL_SIGMA) ** 2
     noise[gate.LEAST_WRENCH, :6], noise[gate.WRENCH_LEVEL, :6] = least, first
+    noise[gate.WANDERS_IN_S, :6] = _DISTURBANCE_WANDERS_IN_S
     # The largest thruster thrown from end to end, or all of them cut at once.
     levers = np.abs(dynamics.wrench_per_n)
     all_cut = 0.5 * levers @ (dynamics.force_high_n - dynamics.force_low_n)

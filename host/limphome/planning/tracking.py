@@ -33,6 +33,8 @@ _ANY_RATE_RPS = 3.0
 _GROWTH_WHILE_BLIND = 0.7  # e-foldings
 # Staying level never slows it below the first; below the second it would rather go crabwise.
 _LEAST_LEVEL_MPS, _FAIR_MPS = 0.2, 0.3
+_STOPS_AFTER_RAD = math.radians(15.0)  # of tilt beyond level
+_LEAP_MPS = 0.25
 _JOLT_RAD = 0.1  # the steady tilt that correcting a speed may add
 _SWING_DAMPING, _SHORT_LEVER_M = 0.4, 0.03
 _EASY_THRUST = 0.6  # of the most there is
@@ -59,7 +61,7 @@ class TrackingPilot:
         self._seen_n = dynamics.force_high_n
         self._ranges_n = np.concatenate((dynamics.force_low_n, dynamics.force_high_n))
         self._range_tolerance_n = 0.015 * np.abs(self._ranges_n).max()
-        self._goal = np.zeros(6)
+        self._goal = np.r_[np.zeros(6), self._in_fluid]
 
     def steer(self, situation: Situation, in_time: Callable[[], bool]) -> Array:
         return self.allocate(situation.dynamics, self.wrench(situation))
@@ -83,7 +85,7 @@ class TrackingPilot:
         target = situation.target
         cruise_mps = min(target.cruise_speed_mps, self.safe_speed_mps(situation.blind_s))
         self._goal[:3] = target.position_ned_m
-        self._goal[3:] = self._heading(situation, cruise_mps), cruise_mps, target.arrival_speed_mps
+        self._goal[3:6] = self._heading(situation, cruise_mps), cruise_mps, target.arrival_speed_mps
         return _wrench(
             self._body, situation.state, self._goal, self._gains, self._limits, situation.walls
         )
@@ -183,22 +185,52 @@ def _closing_velocity(
 
 
 @inlined
-def _gently(
-    body: eq.GeneralBody, gains: Array, limits: Array, velocity: eq.Six, wrench: eq.Six
+def _steadied(
+    body: eq.GeneralBody,
+    gains: Array,
+    limits: Array,
+    motion: eq.Motion,
+    steady: eq.Six,
+    jolt: eq.Six,
 ) -> eq.Six:
-    """On an axis that is left to buoyancy, a jolt is eased, and a swing is damped by thrust."""
+    """The sum of both wrenches. On an axis that is left to buoyancy the jolt is eased, and what
+    thrust does to that axis is used to damp its swing, and to bring it back from a tilt.
+    """
+    down = eq.down_in_body(motion[1])
     for axis in range(3, 5):
         if limits[strain.PASSIVE, axis]:
-            levers_m = eq.triple_at(limits[strain.TILTING + axis - 3], 0)
-            force = wrench[:3] + (0.0, 0.0, 0.0)  # noqa: RUF005
             most_nm = _JOLT_RAD * body.values[eq.RIGHTING_MOMENT + 2]
-            given_nm = tilting_nm(limits, axis, force)
+            given_nm = tilting_nm(limits, axis, jolt[:3] + (0.0, 0.0, 0.0))  # noqa: RUF005
             wanted_nm = min(max(given_nm, -most_nm), most_nm)
-            wanted_nm -= gains[_DAMPING, axis] * velocity[axis]
+            wanted_nm -= gains[_DAMPING, axis] * motion[2][axis]
+            tilt_rad = down[1] if axis == 3 else -down[0]
+            net_nm = tilting_nm(limits, axis, steady) + limits[strain.STUCK, axis] - steady[axis]
+            if net_nm * tilt_rad < 0.0:
+                wanted_nm += net_nm * min(abs(tilt_rad) / strain.LEVEL_RAD, 2.0)
             # A short lever would take a great force, so it is used less.
+            levers_m = eq.triple_at(limits[strain.TILTING + axis - 3], 0)
             squared = levers_m[0] ** 2 + levers_m[1] ** 2 + levers_m[2] ** 2 + _SHORT_LEVER_M**2
-            wrench = eq.add3(wrench[:3], (wanted_nm - given_nm) / squared, levers_m) + wrench[3:]
-    return wrench
+            jolt = eq.add3(jolt[:3], (wanted_nm - given_nm) / squared, levers_m) + jolt[3:]
+    return eq.add6(steady, 1.0, jolt)
+
+
+@inlined
+def _level_velocity(
+    body: eq.GeneralBody, limits: Array, attitude: eq.Quaternion, heading_rad: float, way: eq.Triple
+) -> eq.Triple:
+    """As much of this velocity as a hull in water can make and stay level."""
+    speed_mps = math.sqrt(way[0] ** 2 + way[1] ** 2 + way[2] ** 2)
+    if speed_mps <= _LEAST_LEVEL_MPS:
+        return way
+    north, east, _ = eq.forward_in_ned(attitude)
+    facing_rad, least = math.atan2(east, north), _LEAST_LEVEL_MPS / speed_mps
+    share = max(0.5 + 0.5 * math.cos(heading_rad - facing_rad), 0.0) ** 2  # turn first
+    share = max(share, min(_FAIR_MPS / speed_mps, 1.0))
+    tilt_rad = math.acos(min(max(eq.down_in_body(attitude)[2], -1.0), 1.0))
+    share = min(share, max(1.0 - (tilt_rad - strain.LEVEL_RAD) / _STOPS_AFTER_RAD, least))
+    if limits[strain.PASSIVE, 3] or limits[strain.PASSIVE, 4]:
+        share = min(share, level_share(body, limits, facing_rad, eq.to_ned(attitude, way), least))
+    return eq.add3((0.0, 0.0, 0.0), share, way)
 
 
 @compiled
@@ -211,14 +243,9 @@ def _wrench(
     if gains[_BANDWIDTH, 2] == 0.0:
         offset = offset[0], offset[1], 0.0
     closing = _closing_velocity(eq.to_body(attitude, offset), gains, 0, cruise_mps, arrival_mps)
-    speed_mps = math.sqrt(closing[0] ** 2 + closing[1] ** 2 + closing[2] ** 2)
-    if speed_mps > _LEAST_LEVEL_MPS and limits[strain.PASSIVE, 3] + limits[strain.PASSIVE, 4]:
-        north, east, _ = eq.forward_in_ned(attitude)
-        way = eq.to_ned(attitude, closing)
-        share = level_share(
-            body, limits, math.atan2(east, north), way, _LEAST_LEVEL_MPS / speed_mps
-        )
-        closing = eq.add3((0.0, 0.0, 0.0), share, closing)
+    in_fluid = goal[6] > 0.0
+    if in_fluid:
+        closing = _level_velocity(body, limits, attitude, heading_rad, closing)
     for at in range(2 * len(walls) - 1, -1, -1):  # twice over, and the nearest last
         inward = eq.to_body(attitude, eq.triple_at(walls[at % len(walls)], 0))
         room = eq.add3((0.0, 0.0, 0.0), -walls[at % len(walls), 3], inward)
@@ -240,14 +267,26 @@ def _wrench(
     wanted = eq.add3(closing, -1.0, current) + rates
 
     gap = eq.add6(wanted, -1.0, velocity)
+    if in_fluid:  # motors do not all start at once, so a leap would throw the hull about
+        size_mps = math.sqrt(gap[0] ** 2 + gap[1] ** 2 + gap[2] ** 2)
+        leap = max(1.0 - _LEAP_MPS / (size_mps + 1e-12), 0.0)
+        wanted = eq.add3(wanted[:3], -leap, gap[:3]) + rates
+        gap = eq.add6(wanted, -1.0, velocity)
     k = gains[_BANDWIDTH]
     # Body axes turn under a steady velocity; this much change needs no force.
-    turning = eq.cross(velocity[:3], velocity[3:])
-    change = eq.add3((k[0] * gap[0], k[1] * gap[1], k[2] * gap[2]), 1.0, turning)
-    wrench = eq.times_mass(body, change + (k[3] * gap[3], k[4] * gap[4], k[5] * gap[5]))  # noqa: RUF005
-    wrench = _gently(body, gains, limits, velocity, wrench)
+    turning = eq.cross(velocity[:3], velocity[3:]) + (0.0, 0.0, 0.0)  # noqa: RUF005
+    change = (
+        k[0] * gap[0],
+        k[1] * gap[1],
+        k[2] * gap[2],
+        k[3] * gap[3],
+        k[4] * gap[4],
+        k[5] * gap[5],
+    )
     # Drag at the wanted velocity, so that the hull's own damping is kept and not cancelled.
-    wrench = eq.add6(wrench, 1.0, eq.drag_wrench(body, wanted))
-    wrench = eq.add6(wrench, 1.0, eq.coriolis_wrench(velocity, eq.times_mass(body, velocity)))
-    wrench = eq.add6(wrench, -1.0, eq.restoring_wrench(body, attitude))
-    return np.array(eq.add6(wrench, -1.0, eq.six_at(body.values, eq.BIAS_WRENCH)))
+    steady = eq.add6(eq.times_mass(body, turning), 1.0, eq.drag_wrench(body, wanted))
+    steady = eq.add6(steady, 1.0, eq.coriolis_wrench(velocity, eq.times_mass(body, velocity)))
+    steady = eq.add6(steady, -1.0, eq.restoring_wrench(body, attitude))
+    steady = eq.add6(steady, -1.0, eq.six_at(body.values, eq.BIAS_WRENCH))
+    motion = position, attitude, velocity
+    return np.array(_steadied(body, gains, limits, motion, steady, eq.times_mass(body, change)))
