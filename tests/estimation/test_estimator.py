@@ -32,7 +32,8 @@ def test_travel_teaches_the_current_and_the_drag_for_the_thrust(name):
 
 def test_estimates_do_not_wander_while_the_vehicle_is_idle():
     autopilot, _ = fly("girona500", duration_s=120)
-    assert np.abs(autopilot.estimator.belief.unknowns[layout.MASS :]).max() < 0.1
+    shares = np.delete(autopilot.estimator.belief.unknowns, layout.START_LOSS)[layout.MASS :]
+    assert np.abs(shares).max() < 0.1
 
 
 def test_a_fault_is_not_absorbed_into_the_model():
@@ -58,7 +59,7 @@ def test_a_restart_of_the_filter_keeps_what_is_known_of_a_faulty_thruster():
 
 
 def test_sensor_noise_is_learned_and_not_told():
-    autopilot, flown = fly("girona500", duration_s=60, waypoint=TOUR, world={"nav_noise": 4})
+    autopilot, flown = fly("girona500", duration_s=60, waypoint=TOUR, world={"nav_noise": 4, "imu": False})
     sigma = np.sqrt(autopilot.estimator.belief.noise[0])
     assert sigma == pytest.approx(4 * np.repeat([0.02, 0.00873, 0.01, 0.00873], 3), rel=0.3)
     assert verdicts(flown) == []

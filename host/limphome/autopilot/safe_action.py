@@ -56,6 +56,7 @@ class SafeAction:
     ) -> None:
         self.surfaces = dynamics.is_submersible
         self._surface_m = surface_m
+        self._depth_m: float | None = None
         headway = 0.1 if self.surfaces else 0.05 * scales.top_speed_mps(dynamics)  # m, or m/s
         self._patience = Patience(dynamics, time_s, headway)
         self._random = random
@@ -80,7 +81,9 @@ class SafeAction:
         """None once there is nothing more to be gained."""
         state, goal_m = situation.state, situation.state[POSITION].copy()
         if self.surfaces:
-            goal_m[2] = min(self._surface_m + _AT_SURFACE_M / 2, goal_m[2] + 0.01)
+            if self._depth_m is None:  # one that is higher already is not sent down
+                self._depth_m = min(self._surface_m + _AT_SURFACE_M / 2, float(goal_m[2]))
+            goal_m[2] = self._depth_m
             target = Target(goal_m, None, situation.target.cruise_speed_mps)
             figure, good_enough = float(state[2]), self._surface_m + _AT_SURFACE_M
         else:

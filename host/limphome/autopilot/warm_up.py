@@ -8,9 +8,11 @@ from limphome.board.status import BoardStatus
 from limphome.estimation.measurements import Measurements, NavSample
 from limphome.model.state import ATTITUDE, make_state, over_ground, rotated_to_ned
 from limphome.model.vehicle import Vehicle
+from limphome.planning.allocation import best_allocator
 from limphome.planning.controller_file import Controller
 from limphome.planning.methods import PlannerKeys, search_pilot
 from limphome.planning.pilot import CYCLE_S, Situation, Target
+from limphome.planning.tracking import TrackingPilot
 
 
 def warm_up(vehicle: Vehicle, planner: PlannerKeys, controller: Controller | None = None) -> None:
@@ -26,5 +28,6 @@ def warm_up(vehicle: Vehicle, planner: PlannerKeys, controller: Controller | Non
     dynamics = vehicle.dynamics
     rotated_to_ned(over_ground(still, dynamics.current_ned_mps)[ATTITUDE], np.zeros(3))
     situation = Situation(0.0, dynamics, still, np.zeros(count), Target(np.ones(3), None, 0.1))
+    TrackingPilot(dynamics, best_allocator(dynamics)).steer(situation, lambda: True)
     for keys in {planner, PlannerKeys()}:
         search_pilot(keys, dynamics, np.random.default_rng(0)).steer(situation, lambda: True)
