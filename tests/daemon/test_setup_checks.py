@@ -23,8 +23,8 @@ VEHICLES = ["girona500", "bluerov2-heavy"]
 EAST = {"start": {"heading_deg": 90, "position_m": [0, 0, 5]}}
 
 
-def pulsed(vehicle, seed=1, **options):
-    scenario = scenario_of(vehicle, world=ROUGH, seed=seed)
+def pulsed(vehicle, seed=1, world=ROUGH, **options):
+    scenario = scenario_of(vehicle, world=world, seed=seed)
     test = PulseTest(scenario.vehicle)
     bench = Lockstep(scenario, test, **options)
     bench.link.arm()
@@ -174,3 +174,13 @@ def test_one_bad_thruster_from_the_start_is_no_frame_error(vehicle, kind):
     bench.run(15.0)
     assert bench.armed
     assert any(name in text for text in bench.told("diagnosis"))
+
+
+@pytest.mark.parametrize("vehicle", ["bluerov2", *VEHICLES])
+def test_pulsing_works_in_a_pool(vehicle):
+    names, pool = scenario_of(vehicle).vehicle.thruster_names, {"water": "pool", "model_error": 0.2}
+    assert named(pulsed(vehicle, world=pool)) == set()
+    assert named(pulsed(vehicle, world=pool, rewire=miswired(2, (0, 1)))) == {
+        ("reversed", names[2]),
+        ("swapped", *names[:2]),
+    }

@@ -1,6 +1,8 @@
 import errno
 import json
 import os
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -20,6 +22,7 @@ from limphome.estimation.measurements import ImuSample, Measurements, NavSample
 from limphome.events import Event
 from limphome.model.state import make_state
 from limphome.records import topics
+from limphome.records.findings import timeline
 from limphome.records.log import LogWriter, Timing
 from limphome.records.run import read_run
 
@@ -178,10 +181,34 @@ def test_the_report_of_a_cut_log(whole, tmp_path):
     assert len((tmp_path / "states.csv").read_text().splitlines()) == 1 + len(run.nav_time_s)
 
 
+def test_the_report_opens_with_what_was_not_judged(whole, tmp_path):
+    arguments = ["report", str(whole), "--out", str(tmp_path / "r.html"), "--json"]
+    done = subprocess.run([sys.executable, "-m", "limphome_cli", *arguments], capture_output=True)
+    assert json.loads(done.stdout)["thrusters"][1:4] == [
+        {"name": "surge-starboard", "state": "sound"},
+        {"name": "sway", "state": "dead"},
+        {"name": "heave-bow", "state": "untested"},
+    ]
+    page = (tmp_path / "r.html").read_text()
+    order = ["Could not judge heave-bow.", "Found: sway is dead.", "<td>sound</td>", "Track"]
+    assert sorted(order, key=page.index) == order
+
+
+def test_suspicions_do_not_crowd_the_timeline():
+    probes = [Event(float(at), "probe", f"Suspicion {at}.") for at in range(1000)]
+    late = [VERDICT._replace(time_s=700.5), Event(2000.0, "mission", "Home.")]
+    table, note = timeline(late + probes)
+    assert [row[2] for row in table.rows[11:]] == [
+        "Suspicion 11.", "Suspicion 700.", VERDICT.text, "Home.",
+    ]  # fmt: skip
+    assert note.startswith("987 more")
+
+
 def test_the_report_of_a_run_that_never_had_navigation(tmp_path, vehicle):
     with LogWriter(tmp_path / "run.mcap", vehicle, {}) as log:
         write(log, range(5), sees=False)
     limphome.report(log.path, tmp_path / "r.html", tmp_path / "states.csv")
+    assert "never armed" in (tmp_path / "r.html").read_text()
     assert "0 s of it armed" in (tmp_path / "r.html").read_text()
 
 

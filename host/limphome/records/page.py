@@ -40,7 +40,7 @@ class Heading(NamedTuple):
 
 class Verdict(NamedTuple):
     text: str
-    good: bool
+    good: bool | None  # None if it is not known
 
 
 class Table(NamedTuple):

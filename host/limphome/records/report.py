@@ -12,11 +12,10 @@ from limphome.files import check_table, spare_inputs
 from limphome.model.state import POSITION
 from limphome.planning.pilot import CYCLE_S
 from limphome.records import plots
-from limphome.records.page import Block, Heading, Picture, Table, write_page
+from limphome.records.findings import thruster_table, timeline, what_was_not_judged
+from limphome.records.page import Block, Heading, Picture, write_page
 from limphome.records.run import Run, read_run
 from limphome.records.tables import write_states
-
-_MOST_EVENTS = 500
 
 
 def report(
@@ -30,7 +29,8 @@ def report(
     spare_inputs(csv, log, out)
     run = read_run(log, progress)
     track = track_of(run, "As navigation saw it", run.nav_time_s, run.nav_states)
-    write_page(Path(out), run.vehicle.name, [_summary(run), *run_blocks(run, [track], run.events)])
+    blocks = [*what_was_not_judged(run), _summary(run), *run_blocks(run, [track], run.events)]
+    write_page(Path(out), run.vehicle.name, blocks)
     if csv is not None:
         write_states(Path(csv), run.nav_time_s, run.nav_states)
     return run
@@ -72,10 +72,12 @@ def run_blocks(
     demanded = run.time_s, run.vehicle.curves.force_n(run.applied if is_watched else run.commands)
     thrust = plots.thrust(run.vehicle.thruster_names, demanded, true_force, tracks[0])
     return [
+        Heading("Thrusters"),
+        thruster_table(run),
         Heading("Track"),
         Picture(plots.overview(tracks), "The track from above, distance to goal, and depth"),
         Heading("Timeline"),
-        *_timeline(events),
+        *timeline(events),
         Heading("Thrust"),
         Picture(thrust, "Each thruster's force against time"),
         *_timing(run),
@@ -95,16 +97,3 @@ def _timing(run: Run) -> list[Block]:
         f"{worst_ms:.0f} ms at worst.",
         Picture(plots.timing(run.time_s, taken_ms, 1e3 * CYCLE_S), "Each cycle's time"),
     ]
-
-
-def _timeline(events: Sequence[Event]) -> list[Block]:
-    """Diagnoses are always listed; in a long run the routine events give way."""
-    routine = [event for event in events if event.topic != "diagnosis"]
-    left_out = {id(event) for event in routine[_MOST_EVENTS:]}
-    rows = [
-        (f"{event.time_s:.2f}", event.topic, event.text)
-        for event in sorted(events, key=lambda event: event.time_s)
-        if id(event) not in left_out
-    ]
-    more = [f"{len(left_out)} later routine events are in the log."] if left_out else []
-    return [Table(("Time (s)", "Topic", "What happened"), rows), *more]

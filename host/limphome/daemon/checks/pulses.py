@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from limphome.arrays import Array
 from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
+from limphome.daemon.checks.matching import Match, match
 from limphome.daemon.checks.response import LEFT_UP_SIGNS, Response
 from limphome.estimation.measurements import Measurements
 from limphome.events import Event
@@ -20,10 +20,7 @@ _PATTERN = (0, 1, -1, -1, 1, -1, 1, 1, -1, 0)
 _TURN_S = _PULSE_S * len(_PATTERN)
 _MOST_SHARE, _MOST_SPEED = 0.5, np.repeat([0.2, 0.8], 3)  # m/s and rad/s
 _BLIND_AFTER_S = 1.0
-_DELAYS_S = (0.0, 0.1, 0.2, 0.3)
-_LEAST_GAIN, _LEAST_COSINE = 0.25, 0.8
-_MOST_DOUBT = 0.5  # an overestimate: the noise of neighbouring windows partly cancels
-_AS_FILED_BONUS = 0.02  # between thrusters that push alike, the file is believed
+_DELAYS_S = np.arange(0.0, 0.55, 0.1)
 _FRAME_ERROR = (
     "Frame error: navigation's sway, heave and yaw all have the wrong sign, as when east-north-up "
     "and north-east-down are confused. The thrusters are not to blame. Change navigation.frame."
@@ -95,12 +92,11 @@ class PulseTest:
 
     def mistakes(self) -> list[Mistake]:
         """By whichever frame needs fewer mistakes to explain the motion."""
-        fits = (self._fit(delay_s) for delay_s in _DELAYS_S)
-        doubt, seen = min(fits, key=lambda fit: fit[0])
-        if doubt > _MOST_DOUBT:
+        seen, sigma = self._fit()
+        declared, other = (match(self._response, s, sigma) for s in (seen, seen * LEFT_UP_SIGNS))
+        if min(declared, other, key=lambda each: each.cost).is_drowned:
             return [Mistake("unclear", (), _TOO_NOISY)]
-        as_declared = self._match(seen)
-        mirrored = self._match(seen * LEFT_UP_SIGNS[:, None])
+        as_declared, mirrored = self._named(declared), self._named(other)
 
         def blamed(mistakes: list[Mistake]) -> int:
             return sum(len(each.thrusters) for each in mistakes)
@@ -111,31 +107,41 @@ class PulseTest:
             return [each._replace(text=f"{each.text} {_OR_THE_FRAME}") for each in as_declared]
         return as_declared
 
-    def _fit(self, delay_s: float) -> tuple[float, Array]:
-        """How unsure it is, as a share of a thruster's push; and each one's wrench per newton."""
+    def _fit(self) -> tuple[Array, Array]:
+        """Each channel's wrench per newton, and its sigma. Velocity and rates have a delay each."""
         assert self._started_s is not None
-        start_s, (force_n,), seen = self._response.windows(np.array([delay_s]))
-        turns = (start_s - self._started_s) // _TURN_S
-        # Each turn has an offset of its own, for current and tether.
-        causes = np.hstack([force_n, turns[:, None] == np.arange(self._count)])[turns >= 0]
-        fitted = np.asarray(np.linalg.lstsq(causes, seen[turns >= 0])[0], dtype=np.float64)
-        misfit = ((causes @ fitted - seen[turns >= 0]) ** 2).sum() / max(len(causes), 1)
-        spread = np.linalg.pinv(causes.T @ causes).diagonal()[: self._count]
-        doubts = np.sqrt(misfit * spread) / np.linalg.norm(self._response.columns, axis=0)
-        return float(doubts.max()), fitted[: self._count].T
+        start_s, forces_n, seen = self._response.windows(_DELAYS_S)
+        in_turn = ((start_s - self._started_s) // _TURN_S)[:, None] == np.arange(self._count)
+        is_used = in_turn.any(axis=1)
+        in_turn, seen, fits = in_turn[is_used], seen[is_used], []
+        for force_n in forces_n[:, is_used]:
+            causes = np.hstack([force_n, in_turn])  # each turn has an offset: current and tether
+            inverse = np.linalg.pinv(causes)
+            # Neighbours' errors may add up or cancel; what counts is their sum over a pulse.
+            left = np.pad(causes @ (inverse @ seen) - seen, ((1, 1), (0, 0)))
+            misfit = (left[:-2] + left[1:-1] + left[2:]) ** 2 / 3
+            usual = misfit.sum(axis=0) / max(len(seen), 1)
+            own = in_turn.T @ misfit / in_turn.sum(axis=0).clip(min=1)[:, None]  # a tug, perhaps
+            spread = (inverse[: self._count] ** 2).sum(axis=1, keepdims=True)
+            sigma = np.sqrt(np.maximum(own, usual) * spread)
+            fits.append(((inverse @ seen)[: self._count], sigma, usual))
+        parts = [
+            [each[..., axes] for each in min(fits, key=lambda fit: fit[2][axes].sum())[:2]]
+            for axes in (slice(3), slice(3, 6))
+        ]
+        wrenches, sigma = np.concatenate(parts, axis=-1)
+        return wrenches, sigma
 
-    def _match(self, seen: Array) -> list[Mistake]:
-        expected, outputs = self._response.columns, self._vehicle.wiring.outputs
-        sizes, seen_sizes = (np.linalg.norm(each, axis=0) + 1e-12 for each in (expected, seen))
-        cosine = seen.T @ expected / np.outer(seen_sizes, sizes)
-        has_moved = seen_sizes > _LEAST_GAIN * sizes.min()
-        # Opposed thrusters look like each other reversed; one mistake is likelier than two.
-        score = np.abs(cosine) + _AS_FILED_BONUS * (np.eye(self._count) + (cosine > 0))
-        drives = linear_sum_assignment(score * has_moved[:, None], maximize=True)[1].tolist()
+    def _named(self, found: Match) -> list[Mistake]:
+        outputs, drives, has_moved = (
+            self._vehicle.wiring.outputs,
+            found.drives.tolist(),
+            ~found.is_silent,
+        )
         mistakes = []
         for at, (output, driven) in enumerate(zip(outputs, drives, strict=True)):
             name, other = output.name, outputs[driven]
-            if not has_moved[at] or abs(cosine[at, driven]) < _LEAST_COSINE:
+            if not has_moved[at] or found.is_strange[at]:
                 text = (
                     f"Channel {output.channel} ({name}) moved the vehicle as no thruster would. "
                     "Check its position_m and direction."
@@ -158,7 +164,7 @@ class PulseTest:
                     f"Give {other.name} channel = {output.channel}, and flash again."
                 )
                 mistakes.append(Mistake("moved", (other.name,), text))
-            if cosine[at, driven] < 0:
+            if found.signs[at] < 0:
                 text = (
                     f"{other.name} is reversed. "
                     f"Give it inverted = {str(not output.inverted).lower()}, and flash again."

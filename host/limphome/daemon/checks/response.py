@@ -63,6 +63,15 @@ class Response:
         force_n = (ends[:, :, 1] - ends[:, :, 0]) / np.diff(windows[:, :2])
         return windows[:, 0], force_n, windows[:, 2:]
 
+    def accelerations(self, wrenches: Array) -> Array:
+        """What these wrenches, scaled as here, give the vehicle at rest."""
+        unscaled = wrenches / np.where(self._scale, self._scale, 1.0)
+        return np.asarray(np.linalg.solve(self._dynamics.mass, unscaled.T).T, dtype=np.float64)
+
+    def wrenches(self, linear_mps2: Array) -> Array:
+        """What these accelerations would take."""
+        return linear_mps2 @ self._dynamics.mass[:3] * self._scale
+
     def _wrench(self, samples: list[NavSample]) -> Array:
         """The equations of motion, solved for the thrust."""
         body = self._dynamics
