@@ -80,7 +80,7 @@ def _read_mcap(vehicle: Vehicle, path: Path) -> Recording:
         order = [logged.index(name) for name in wanted]
     else:
         notes.append(f"The log's thrusters, {', '.join(logged)}, were matched by their order.")
-    kept = newer_than_all_before(run.nav_time_s)
+    kept, felt = newer_than_all_before(run.nav_time_s), newer_than_all_before(run.imu_time_s)
     armings_s, disarmings_s = armings_and_disarmings_s(run.time_s, run.armed.astype(bool))
     return Recording(
         path.name,
@@ -91,5 +91,7 @@ def _read_mcap(vehicle: Vehicle, path: Path) -> Recording:
         armings_s,
         min((event.time_s for event in run.events if event.topic == "diagnosis"), default=np.inf),
         tuple(notes),
+        imu_time_s=run.imu_time_s[felt],
+        imu=run.imu[felt],
         disarmings_s=disarmings_s,
     )
