@@ -70,7 +70,7 @@ class Response:
 
     def wrenches(self, linear_mps2: Array) -> Array:
         """What these accelerations would take."""
-        return linear_mps2 @ self._dynamics.mass[:3] * self._scale
+        return np.asarray(linear_mps2 @ self._dynamics.mass[:3] * self._scale)
 
     def _wrench(self, samples: list[NavSample]) -> Array:
         """The equations of motion, solved for the thrust."""
