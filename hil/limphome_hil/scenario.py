@@ -186,6 +186,10 @@ class Scenario:
                 self.vehicle.thruster_index(name)
         self.file.check_reachable(self.vehicle.dynamics.planar)
         kinds = {disturbance.kind for disturbance in self.file.disturbance}
+        if "seabed" in kinds and self.vehicle.dynamics.planar:
+            raise InputError(
+                "disturbance.kind: a planar vehicle cannot sink to a seabed. Use 'grounding'."
+            )
         if "kill-switch" in kinds and self.vehicle.wiring.kill_switch_pin is None:
             raise InputError(
                 "disturbance.kind: the vehicle has no kill switch. "

@@ -51,7 +51,9 @@ def swell_at(waves: Records, place_m: Triple, time_s: float) -> tuple[Triple, Tr
         north, east = north + speed * cos * wave.north, east + speed * cos * wave.east
         north_rate += rate * sin * wave.north
         east_rate += rate * sin * wave.east
-        down, down_rate = down - speed * sin, down_rate + rate * cos
+        # The last term is the convective one; without it a neutral body would creep downwards.
+        down_rate += rate * cos - wave.number_per_m * speed * speed
+        down -= speed * sin
         height_m, head_m = height_m + wave.amplitude_m * cos, head_m + orbit_m * cos
     return (north, east, down), (north_rate, east_rate, down_rate), height_m, head_m
 

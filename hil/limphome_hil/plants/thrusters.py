@@ -25,7 +25,7 @@ THRUSTER = layout(
 _T200_RADIUS_M = 0.038
 _QUICKEST_SHAFT_S = 0.03
 _STALLS_BELOW = 0.03  # of full speed: too slow for a sensorless ESC to follow
-_BAD_START_SIGMAS, _BAD_START = 1.04, 3.0  # 15% of starts take three times as long
+_BAD_START_CHANCE, _BAD_START = 0.15, 3.0  # such a start takes this many times as long
 _LEAST_IN_FLOW, _MOST_IN_FLOW, _IN_AIR = -0.3, 1.2, 0.01
 
 
@@ -90,7 +90,7 @@ def _is_waiting(thruster: Record, wanted: float, step_s: float, luck: float) -> 
         thruster.waited_s = 0.0
         return True
     if not thruster.waited_s:
-        slowness = _BAD_START if luck > _BAD_START_SIGMAS else 1.0
+        slowness = _BAD_START if luck < _BAD_START_CHANCE else 1.0
         thruster.wait_s = slowness * thruster.start_delay_s
     thruster.waited_s += step_s
     if thruster.waited_s - 0.5 * step_s < thruster.wait_s:
@@ -126,7 +126,7 @@ def thrust_wrench(
     depth_m: float,
     down: Triple,
     step_s: float,
-    luck: float,
+    noise: float,
     impulse_ns: Array,
 ) -> tuple[Six, float]:
     """Advance every shaft, and add to `impulse_ns`. Returns the mean wrench, and the effort."""
@@ -134,8 +134,8 @@ def thrust_wrench(
     for at in range(len(thrusters)):
         thruster: Record = thrusters[at]
         before = thruster.shaft
+        luck = (1009.0 * (at + 1) * abs(noise)) % 1.0  # one draw's low digits serve them all
         share = _spin(thruster, steady_n[at], step_s, luck)
-        luck = -luck  # so that two thrusters that start together need not share their luck
         place, axis = triple_at(thruster.place_m, 0), triple_at(thruster.axis, 0)
         speed, force_n = _signed_root(share), share * thruster.full_n
         effort += 2.0 * abs(share * speed) / len(thrusters)

@@ -22,9 +22,11 @@ _SIGMA = np.repeat([0.02, math.radians(0.5), 0.01, math.radians(0.5)], 3)
 _LEFT_BY_SMOOTHING = np.repeat([0.25, 0.25, 0.25, 1.0], 3)
 _WANDER = np.r_[0.04, 0.04, 0.01, np.radians([0.5, 0.5, 1.0]), 0.015, 0.015, 0.015]
 _WANDER_LIFE_S, _BURST_LIFE_S, _BURST_SPREAD = 3.0, 5.0, 0.5
+_WANDER_PER_MPS = 5.0  # level velocity is less sure under way, as in real tank runs
 _COMPASS_LAG_S = 1.0
 _SPIKE_CHANCE, _SPIKE_SIGMAS = 0.05, 40.0
 _KINDS = ("nav-spikes", "position-jump", "velocity-zeros", "position-freeze", "position-absent")
+_NO_SPIKE = np.zeros(12)
 _LEVEL = (1.0, 0.0, 0.0, 0.0)
 
 _ESTIMATOR = layout(
@@ -100,9 +102,6 @@ class Navigation:
                 state[:2], state[LINEAR] = self._frozen[:2], self._frozen[LINEAR]
 
 
-_NO_SPIKE = np.zeros(12)
-
-
 @compiled
 def _follow(estimators: Records, ride: Array) -> None:
     """Smooth the velocity where the DVL sits, and the current that pulls the compass."""
@@ -133,9 +132,11 @@ def _report(estimators: Records, ride: Array, white: Array, spike: Array, slow: 
     # Real errors come in bursts: their size wanders too.
     estimator.burst = wander(estimator.burst, _BURST_LIFE_S, step_s, slow[0, 9])
     size = math.exp(_BURST_SPREAD * estimator.burst - _BURST_SPREAD**2)
+    speed_mps = math.hypot(estimator.velocity_mps[0], estimator.velocity_mps[1])
     for at in range(9):
         estimator.wander[at] = wander(estimator.wander[at], _WANDER_LIFE_S, step_s, slow[0, at])
-        error[at] += size * estimator.wander_size[at] * estimator.wander[at]
+        growth = 1.0 + _WANDER_PER_MPS * min(speed_mps, 1.0) if at in (6, 7) else 1.0
+        error[at] += size * growth * estimator.wander_size[at] * estimator.wander[at]
     for at in range(2):
         estimator.drifted_m[at] += estimator.drift_m * math.sqrt(step_s / 60.0) * slow[0, 10 + at]
         error[at] += estimator.drifted_m[at]
@@ -152,8 +153,8 @@ def _report(estimators: Records, ride: Array, white: Array, spike: Array, slow: 
     linear = to_body(turned(_LEVEL, (0.0, 0.0, turn_rad)), triple(estimator.velocity_mps, 0))
     linear = add3(linear, 1.0, triple(error, 6))
     if estimator.dead_reckons:
-        for at, speed_mps in enumerate(to_ned(attitude, linear)[:2]):
-            estimator.reckoned_m[at] += step_s * speed_mps
+        for at, along_mps in enumerate(to_ned(attitude, linear)[:2]):
+            estimator.reckoned_m[at] += step_s * along_mps
         position_m = estimator.reckoned_m[0], estimator.reckoned_m[1], position_m[2]
     rates = add3(add3(velocity[3:], 1.0, triple(error, 9)), 1.0, triple(estimator.gyro_bias_rps, 0))
     state = np.empty(STATE_SIZE)
