@@ -2,7 +2,7 @@ import shutil
 import subprocess
 
 import pytest
-from rehearsal_kit import rehearsal
+from rehearsal_kit import calm_scenario, rehearsal
 
 import limphome
 from limphome import InputError
@@ -54,6 +54,15 @@ def test_a_misspelt_key_is_named(tmp_path):
     (tmp_path / "c.toml").write_text('vehicle = "girona500"\n[safety]\nrearm_atempts = 2')
     with pytest.raises(InputError, match="Did you mean 'rearm_attempts'"):
         load_config(tmp_path / "c.toml")
+
+
+@pytest.mark.parametrize(("has_imu", "words"), [(True, "shows gravity"), (False, "None is heard")])
+def test_doctor_says_whether_an_imu_is_heard(has_imu, words):
+    with rehearsal(calm_scenario(world={"imu": has_imu})) as bench:
+        found = limphome.doctor(bench.configure(), listen_s=2.5)
+    assert [(each.level, words in each.text) for each in found if each.check == "imu"] == [
+        ("ok", True)
+    ]
 
 
 def test_doctor_names_a_missing_port_and_firmware_for_another_vehicle(tmp_path):

@@ -59,7 +59,9 @@ def test_a_restart_of_the_filter_keeps_what_is_known_of_a_faulty_thruster():
 
 
 def test_sensor_noise_is_learned_and_not_told():
-    autopilot, flown = fly("girona500", duration_s=60, waypoint=TOUR, world={"nav_noise": 4, "imu": False})
+    autopilot, flown = fly(
+        "girona500", duration_s=60, waypoint=TOUR, world={"nav_noise": 4, "imu": False}
+    )
     sigma = np.sqrt(autopilot.estimator.belief.noise[0])
     assert sigma == pytest.approx(4 * np.repeat([0.02, 0.00873, 0.01, 0.00873], 3), rel=0.3)
     assert verdicts(flown) == []
