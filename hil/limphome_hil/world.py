@@ -116,7 +116,9 @@ class SimulatedWorld:
         ride = self.plant.ride_now().copy()
         ride[0, TIME] = host_time_s
         self._waiting_sensors.carry(host_time_s, ride)
-        return self._waiting_sensors.arrivals(host_time_s)
+        measured = self._waiting_sensors.arrivals(host_time_s)
+        # An outside plant's first frame often has no true acceleration yet.
+        return measured._replace(imu=()) if isinstance(self.plant, OutsidePlant) else measured
 
     def truth(self) -> Truth:
         time_s, states = zip(*self._moments, strict=True)
