@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from limphome.board.telemetry import REPORT, crc8
 from limphome.model.wiring import Output, Wiring
@@ -23,7 +22,6 @@ class _Driver:
         self.command = 0.0
         self.coming: deque[tuple[int, int, int]] = deque()
         self._ready = False
-        self._command_of_pulse = lru_cache(maxsize=4096)(output.command_from_pulse_us)
 
     def hear(self, time_us: int, kind: int, value: int) -> None:
         coming = self.coming
@@ -52,7 +50,7 @@ class _Driver:
         if kind == PULSE_NS:
             pulse_us = value / 1000
             self._ready = self._ready or abs(pulse_us - self.output.neutral_us) <= ARMING_BAND_US
-            return self._command_of_pulse(pulse_us) if self._ready else 0.0
+            return self.output.command_from_pulse_us(pulse_us) if self._ready else 0.0
         if kind == LEVEL:
             return float(value)
         if kind == DSHOT_FRAME:

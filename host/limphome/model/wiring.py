@@ -120,11 +120,13 @@ class Output:
         if not 400 <= pulse_us <= 2600:
             return 0.0
         offset_us = pulse_us - self.neutral_us
-        for sign, end_us in ((1.0, self.forward_us), (-1.0, self.reverse_us)):
-            travel_us = end_us - self.neutral_us
-            if offset_us * travel_us > 0:
-                return sign * min(1.0, offset_us / travel_us)
-        return 0.0
+        is_forward = (offset_us > 0) != self.inverted
+        travel_us = (self.forward_us if is_forward else self.reverse_us) - self.neutral_us
+        if offset_us * travel_us <= 0:
+            return 0.0
+        share = offset_us / travel_us
+        share = share if share < 1.0 else 1.0
+        return share if is_forward else -share
 
 
 @dataclass(frozen=True)
