@@ -6,7 +6,7 @@ Each check ends for good once the motion has borne the axes out, so that it cann
 from collections.abc import Sequence
 
 from limphome.daemon.checks.mirror import MirrorCheck
-from limphome.daemon.checks.mounting import MountingCheck
+from limphome.daemon.checks.mounting import MOST_DVL_TURN_DEG, MountingCheck
 from limphome.daemon.checks.pose import RatesCheck, VelocityCheck
 from limphome.daemon.checks.standing import UNSETTLED, Standing
 from limphome.estimation.measurements import Measurements
@@ -53,7 +53,9 @@ class FrameCheck:
         standings = [check.standing for check in checks]
         if Standing.MISTAKEN in standings:
             self.error = checks[standings.index(Standing.MISTAKEN)].mistake
-        elif not self.mounting and (self._velocity.turn_deg or self._dvl.turn_deg):
+        elif not self.mounting and (
+            self._velocity.turn_deg or 0 < abs(self._dvl.turn_deg or 0.0) <= MOST_DVL_TURN_DEG
+        ):
             self.mounting = self._name_mounting()
         is_open = Standing.OPEN in standings or (
             self._has_heard_imu and self._dvl.standing is Standing.OPEN

@@ -11,8 +11,10 @@ import numpy as np
 from limphome.arrays import Array
 from limphome.daemon.checks.inertial import SPAN_S, Phasors, Span, SpanBuffer
 from limphome.daemon.checks.kinematics import turns_rad
+from limphome.daemon.checks.mounting import MOST_DVL_TURN_DEG, MountingCheck
+from limphome.daemon.checks.standing import Standing
 from limphome.estimation.measurements import NavSample
-from limphome.model.state import ATTITUDE, rotated_to_body
+from limphome.model.state import ANGULAR, ATTITUDE, rotated_to_body
 
 _FIRST_LOOK_S, _LAST_LOOK_S = 0.4, 4.0
 _GRAVITY_WITHIN_MPS2, _RATES_WITHIN_RPS = 2.0, 0.25
@@ -41,7 +43,7 @@ class _Signal(NamedTuple):
 _SIGNALS = (
     _Signal("rates of roll and pitch", 0.03, 25.0),
     _Signal("rate of yaw", 0.03, 25.0),
-    _Signal("accelerations", 0.08, 60.0, False),  # a DVL that is turned a little looks the same
+    _Signal("accelerations", 0.08, MOST_DVL_TURN_DEG, False),
 )
 
 
@@ -49,7 +51,7 @@ class ImuCheck:
     def __init__(self, gravity_mps2: float) -> None:
         self.trust, self.mistake = Trust.UNSEEN, ""
         self._gravity_mps2 = gravity_mps2
-        self._buffer = SpanBuffer()
+        self._buffer, self._mounting = SpanBuffer(), MountingCheck(gravity_mps2)
         self._due_s = _FIRST_LOOK_S
         # For each signal and span: the correlation at each lag, whose angle is the IMU's turn,
         # and last the logarithm of the scale.
@@ -59,6 +61,8 @@ class ImuCheck:
         """A row of `imu` is a time, the gyro and the accelerometer."""
         if self.trust in (Trust.BORNE_OUT, Trust.REFUSED):
             return
+        if self.trust is Trust.UNSEEN and navigation and imu and self._agrees(navigation[-1], imu):
+            self.trust, self._due_s = Trust.PLAUSIBLE, SPAN_S
         if self._buffer.add(navigation, imu) < self._due_s:
             return
         span = self._buffer.span()
@@ -69,6 +73,15 @@ class ImuCheck:
             return
         self._due_s = _FIRST_LOOK_S if self.trust is Trust.UNSEEN else SPAN_S
         self._buffer.clear()
+
+    def _agrees(self, sample: NavSample, imu: Sequence[Sequence[float]]) -> bool:
+        """At rest one look is enough, so that the IMU is in use before any thrust."""
+        means = np.mean(imu, axis=0)
+        lift_mps2 = rotated_to_body(sample.state[ATTITUDE], (0.0, 0.0, -self._gravity_mps2))
+        return (
+            math.dist(means[4:], lift_mps2) < _GRAVITY_WITHIN_MPS2 / 2
+            and math.dist(means[1:4], sample.state[ANGULAR]) < _RATES_WITHIN_RPS / 2
+        )
 
     def _compare_means(self, nav_s: Array, states: Array, rows: Array) -> bool:
         """Returns whether that settled it. A hard push can look wrong, but not for long."""
@@ -100,6 +113,10 @@ class ImuCheck:
         is_borne_out = [
             self._judge(*each) for each in zip(_SIGNALS, self._spans, told, felt, strict=True)
         ]
+        if self._mounting.standing is Standing.OPEN:  # slower, but it sees smaller accelerations
+            self._mounting.compare(span)
+        if (turn_deg := abs(self._mounting.turn_deg or 0.0)) > MOST_DVL_TURN_DEG:
+            self._refuse_as_turned(turn_deg, "accelerations")
         if self.trust is Trust.PLAUSIBLE and is_borne_out[0] and is_borne_out[1]:
             self.trust = Trust.BORNE_OUT
 
@@ -120,11 +137,14 @@ class ImuCheck:
         elif not 1 / _SAME_SCALE < scale < _SAME_SCALE:
             return False
         elif mean[:-1].real.max() < abs(best) * math.cos(math.radians(signal.most_turn_deg)):
-            self._refuse(
-                f"it is turned about {abs(np.angle(best, deg=True)):.0f}° against navigation's "
-                f"{signal.name}. Send it in the body's axes"
-            )
+            self._refuse_as_turned(abs(float(np.angle(best, deg=True))), signal.name)
         return True
+
+    def _refuse_as_turned(self, turn_deg: float, shown_by: str) -> None:
+        self._refuse(
+            f"it is turned about {turn_deg:.0f}° against navigation's {shown_by}. "
+            "Send it in the body's axes"
+        )
 
     def _refuse(self, why: str) -> None:
         self.trust, self.mistake = Trust.REFUSED, self.mistake or why

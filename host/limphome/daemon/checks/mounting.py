@@ -9,10 +9,14 @@ from limphome.daemon.checks.pose import LEAST_TURN_DEG
 from limphome.daemon.checks.standing import Standing
 from limphome.estimation.measurements import Measurements
 
+MOST_DVL_TURN_DEG = (
+    60.0  # with more, the vehicle would not be steering: it is the IMU that is turned
+)
 _TELLING_MPS2 = 0.03
 _SPINNING_RPS = 0.3  # in a steady spin, a lag cannot be told from a turn
 _LEAST_SPANS, _MOST_SPANS = 6, 60
 _COHERENT, _SURE_WITHIN_DEG = 0.5, 6.0
+_MOST_GAIN = 2.0
 _SIGMAS, _USUAL_DEG = 3.0, 10.0
 
 
@@ -28,10 +32,10 @@ class MountingCheck:
         rows = [[time_s, *gyro.tolist(), *accel.tolist()] for time_s, gyro, accel in measured.imu]
         if self._buffer.add(measured.nav, rows) >= SPAN_S:
             if span := self._buffer.span():
-                self._compare(span)
+                self.compare(span)
             self._buffer.clear()
 
-    def _compare(self, span: Span) -> None:
+    def compare(self, span: Span) -> None:
         if (boxes_s := span.boxes_s()) is None or abs(span.imu[:, 3].mean()) > _SPINNING_RPS:
             return
         told = span.told(boxes_s).accel_mps2
@@ -57,7 +61,10 @@ class MountingCheck:
         turn_deg = -float(np.angle(gains[lag], deg=True))
         others = _fit(whole[lag] - products[:, lag])[0]
         doubt_deg = np.angle(others * gains[lag].conj(), deg=True).std() * (count - 1) ** 0.5
-        if coherences[lag] > _COHERENT and doubt_deg < _SURE_WITHIN_DEG:
+        is_far = abs(turn_deg) > MOST_DVL_TURN_DEG + _SIGMAS * doubt_deg / 2
+        is_sure = doubt_deg < _SURE_WITHIN_DEG * (2 if is_far else 1)
+        # A controller answers navigation's noise, so the IMU may feel a small, twisted echo of it.
+        if is_sure and coherences[lag] > _COHERENT and abs(gains[lag]) < _MOST_GAIN:
             if abs(turn_deg) > max(LEAST_TURN_DEG, _SIGMAS * doubt_deg + _USUAL_DEG):
                 self.turn_deg = turn_deg
                 return Standing.MISTAKEN
