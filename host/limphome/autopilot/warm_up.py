@@ -27,7 +27,7 @@ def warm_up(vehicle: Vehicle, planner: PlannerKeys, controller: Controller | Non
             break
     dynamics = vehicle.dynamics
     rotated_to_ned(over_ground(still, dynamics.current_ned_mps)[ATTITUDE], np.zeros(3))
-    situation = Situation(0.0, dynamics, still, np.zeros(count), Target(np.ones(3), None, 0.1))
+    situation = Situation(0.0, dynamics, still, np.zeros(count), Target(np.full(3, 2.0), None, 0.1))
     TrackingPilot(dynamics, best_allocator(dynamics)).steer(situation, lambda: True)
     for keys in {planner, PlannerKeys()}:
         search_pilot(keys, dynamics, np.random.default_rng(0)).steer(situation, lambda: True)
