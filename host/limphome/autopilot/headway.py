@@ -30,7 +30,7 @@ class Headway:
         distance_m = math.hypot(*offset_m.tolist())
         self._watched_s += min(situation.time_s - self._last_s, 0.5)  # blind time does not count
         self._last_s = situation.time_s
-        if distance_m < _HELD_WITHIN_M or math.isinf(self._from_m):
+        if distance_m < _HELD_WITHIN_M + 3 * situation.swell_m or math.isinf(self._from_m):
             self._watched_s, self._from_m = 0.0, distance_m
         if self._watched_s < self._spell_s:
             return False

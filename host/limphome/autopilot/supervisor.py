@@ -12,6 +12,7 @@ from limphome.autopilot.helm import Helm
 from limphome.autopilot.mission import Mission
 from limphome.autopilot.route import Route
 from limphome.autopilot.safe_action import Patience, SafeAction
+from limphome.autopilot.swell import resisted_m, steered_state
 from limphome.board.status import BoardStatus
 from limphome.diagnosis.service import Service
 from limphome.errors import InputError, LimphomeError
@@ -77,6 +78,7 @@ class Autopilot:
         self._random = np.random.default_rng(seed)
         self.helm = Helm(planner or PlannerKeys(), controller, self._random)
         self._prober = Prober(vehicle.dynamics)
+        self._resisted_m = resisted_m(vehicle.dynamics)
         self._probing: list[int] = []
         self._neutral = np.zeros(len(vehicle.thruster_names))
         self._last_s: float | None = None
@@ -111,7 +113,8 @@ class Autopilot:
 
         if self._fitted_revision != self.monitor.revision:
             self._refit(time_s, events)
-        smooth, dynamics = self._without_jumps(present.calm, elapsed_s), self.estimator.dynamics()
+        swell_m, dynamics = self.estimator.swell_m, self.estimator.dynamics()
+        smooth = self._without_jumps(steered_state(present, swell_m, self._resisted_m), elapsed_s)
         probe_n = goal_m = None
         if self._external is not None and self._external_on_leg == self.route.legs:
             assert self.helm.tracking is not None
@@ -123,7 +126,7 @@ class Autopilot:
             walls, goal_m = self.route.walls(smooth[POSITION]), target.position_ned_m
             situation = Situation(
                 time_s, dynamics, smooth, present.force_n, target, self._blind_s, walls,
-                self._max_tilt_rad,
+                self._max_tilt_rad, swell_m,
             )  # fmt: skip
             if safe_action := self._given_up(situation, events):
                 mode, wanted_n = self._take(safe_action, situation, in_time, events)

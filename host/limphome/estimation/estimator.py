@@ -140,6 +140,11 @@ class Estimator:
             )  # fmt: skip
         return self._dynamics
 
+    @property
+    def swell_m(self) -> float:
+        """How far the waves have lately carried the hull, as a root mean square."""
+        return 0.0 if self.belief is None else math.sqrt(self.belief.swell[kalman.EXCURSION])
+
     def demand_n(self, force_n: Array) -> Array:
         """What to ask of each thruster, by its file's curve, to get this force from it."""
         return self._learned.demand_n(force_n)
@@ -155,10 +160,11 @@ class Estimator:
             return
         slow, covariance = slice(layout.DISTURBANCE, None), belief.covariance
         if self._kept:
-            _, unknowns, block = self._kept[0]
+            _, unknowns, block = oldest = self._kept[0]
             covariance[slow], covariance[:, slow] = 0.0, 0.0
             belief.unknowns[slow], covariance[slow, slow] = unknowns, block
             self._kept.clear()
+            self._kept.append((belief.time_s, *oldest[1:]))  # a second verdict may follow
         # The fault may be older than anything that was kept.
         wrench = slice(layout.DISTURBANCE, layout.CURRENT)
         for at in changed:

@@ -20,7 +20,7 @@ MEAN, SIGMA, DRIFT, DRIFT_PER_M, FADING_PER_S, LOW, HIGH, HELD = range(8)
 PRIOR_ROWS = 8
 # What is known of the swell: its variance level and upright, in (m/s)²; the running mean
 # squares of its estimated speed, and those expected; and the same of its excursion.
-SWELL_VARIANCE, _SEEN, _EXPECTED, _EXCURSION, SWELL_SIZE = 0, 2, 4, 6, 7
+SWELL_VARIANCE, _SEEN, _EXPECTED, EXCURSION, SWELL_SIZE = 0, 2, 4, 6, 7
 
 _SWELL_DAMPING, _SWELL_MEMORY_S, _SWELL_LEARNS_PER_S = 0.15, 8.0, 0.15
 _SWELL_RPS, _USUAL_SWELL_RPS = (0.65, 1.8), 1.05
@@ -69,7 +69,7 @@ def _smooth_in(covariance: Array, state: Array, axis: int, share: float) -> None
 def _swing(unknowns: Array, covariance: Array, swell: Array, elapsed_s: float) -> None:
     """The swell is a lightly damped oscillator on each axis, as in a ship's wave filter."""
     speed = swell[_SEEN] + swell[_SEEN + 1] + 1e-6 * _USUAL_SWELL_RPS**2
-    rate = min(max(math.sqrt(speed / (swell[_EXCURSION] + 1e-6)), _SWELL_RPS[0]), _SWELL_RPS[1])
+    rate = min(max(math.sqrt(speed / (swell[EXCURSION] + 1e-6)), _SWELL_RPS[0]), _SWELL_RPS[1])
     steps = math.ceil(elapsed_s / 0.25)
     for axis in range(3):
         place, flow = layout.SWELL_M + axis, layout.SWELL_MPS + axis
@@ -104,7 +104,7 @@ def _learn_swell(unknowns: Array, covariance: Array, swell: Array, elapsed_s: fl
         excess = min(swell[_SEEN + group] / swell[_EXPECTED + group], 3.0) - 1.0
         variance *= math.exp(_SWELL_LEARNS_PER_S * min(elapsed_s, 0.5) * excess)
         swell[SWELL_VARIANCE + group] = min(max(variance, _SWELL_VARIANCES[0]), _SWELL_VARIANCES[1])
-    swell[_EXCURSION] += share * (excursion - swell[_EXCURSION])
+    swell[EXCURSION] += share * (excursion - swell[EXCURSION])
 
 
 @compiled

@@ -35,6 +35,7 @@ class Situation:
     # Boundaries nearby. A row is the unit normal into allowed space, then the room left in metres.
     walls: Array = field(default_factory=lambda: NO_WALLS)
     max_tilt_rad: float = np.pi
+    swell_m: float = 0.0  # how far waves carry it about `state`, as a root mean square
 
 
 class Pilot(Protocol):

@@ -32,6 +32,7 @@ _REPLANS_PER_FRESH_LOOK = 5
 _SWITCH_BELOW = 0.95  # of the incumbent's cost: two plans of like cost must not take turns
 _NEAR_M = 0.1
 _MOST_URGENCY, _URGENCY_LASTS = 8.0, 4.0  # times the weight on position; horizons
+_EFFORT_PER_SWELL_M = 30.0
 _LEAST_SPEED = 0.05  # m/s and rad/s
 
 
@@ -150,7 +151,7 @@ class RecedingPilot:
         cost = costs.goal_cost(
             flight,
             self._sampled,
-            self._weights(target, float(np.linalg.norm(goal_m))),
+            self._weights(target, float(np.linalg.norm(goal_m)), situation.swell_m),
             goal_m,
             heading_rad=target.heading_rad or 0.0,
             near_m=_NEAR_M,
@@ -161,7 +162,7 @@ class RecedingPilot:
         )
         return Problem(flight, self._policy, cost)
 
-    def _weights(self, target: Target, distance_m: float) -> Array:
+    def _weights(self, target: Target, distance_m: float, swell_m: float) -> Array:
         """In units where being _NEAR_M from the goal costs about 1."""
         # An axis that nothing drives has no speed of its own, and must not get a boundless weight.
         speed_mps = max(self._speeds[:2].max(), 0.3 * self._speeds[2], _LEAST_SPEED)
@@ -173,7 +174,8 @@ class RecedingPilot:
         each[costs.TILT] = 4.0
         each[costs.HEADING] = 0.0 if target.heading_rad is None else self._heading_weight
         each[costs.OVERSPEED] = 60.0 / speed_mps
-        each[costs.EFFORT] = 0.3
+        # Where waves move it anyway, the last centimetres are not worth much thrust.
+        each[costs.EFFORT] = 0.3 + _EFFORT_PER_SWELL_M * min(swell_m, _NEAR_M)
         each[[costs.TRESPASS, costs.OVERTILT]] = 100.0, 200.0
         weights = np.outer(self._sample_weight, each)
         # Position comes first: no heading is worth staying away from the goal for.

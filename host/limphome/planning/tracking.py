@@ -38,7 +38,9 @@ _LEAP_MPS = 0.25
 _JOLT_RAD = 0.1  # the steady tilt that correcting a speed may add
 _SWING_DAMPING, _SHORT_LEVER_M = 0.4, 0.03
 _EASY_THRUST = 0.6  # of the most there is
-_TURNS_RAD = np.radians(np.arange(-165.0, 181.0, 15.0))
+_EASY, _BEARABLE = 0.75, 0.9  # strains: it turns back under the first, and away over the second
+_TURN_RAD = math.radians(15.0)
+_TURNS_RAD = _TURN_RAD * np.arange(-11, 13)
 _STRAIN_PER_RAD = 0.1  # what a turn must gain
 _RECONSIDERS_S = 1.0
 
@@ -109,9 +111,11 @@ class TrackingPilot:
             ahead_rad = math.atan2(east_m, north_m)
             if is_due:
                 velocity = offset_m * min(cruise_mps, _FAIR_MPS) / math.hypot(*offset_m)
-                if self._strains(np.array([ahead_rad]), velocity)[0] < 0.8:
-                    self._crab_rad = 0.0
-                self._crab_rad += self._easing_turn_rad(ahead_rad + self._crab_rad, velocity)
+                back_rad = -min(max(self._crab_rad, -_TURN_RAD), _TURN_RAD)
+                heading_rad = ahead_rad + self._crab_rad
+                is_easy = self._strains(np.array([heading_rad + back_rad]), velocity)[0] < _EASY
+                turn_rad = back_rad if is_easy else self._easing_turn_rad(heading_rad, velocity)
+                self._crab_rad = math.remainder(self._crab_rad + turn_rad, math.tau)
             self._heading_rad = ahead_rad + self._crab_rad
         elif target.heading_rad is not None:
             self._heading_rad = target.heading_rad
@@ -124,13 +128,12 @@ class TrackingPilot:
     def _strains(self, headings_rad: Array, ground_ned_mps: Array) -> Array:
         thrust, tilt = strain.strains(self._body, self._limits, headings_rad, ground_ned_mps)
         # On station a tether's pull comes and goes, and is not worth turning for.
-        return np.asarray(
-            np.maximum(thrust / _EASY_THRUST, tilt / (1 if ground_ned_mps.any() else 3))
-        )
+        return np.asarray(np.maximum(thrust / _EASY_THRUST, tilt / (1 if ground_ned_mps.any() else 1.5)))
 
     def _easing_turn_rad(self, heading_rad: float, ground_ned_mps: Array) -> float:
-        strains = np.maximum(self._strains(heading_rad + _TURNS_RAD, ground_ned_mps), 0.9)
-        return float(_TURNS_RAD[(np.log(strains) + _STRAIN_PER_RAD * np.abs(_TURNS_RAD)).argmin()])
+        strains = np.maximum(self._strains(heading_rad + _TURNS_RAD, ground_ned_mps), _BEARABLE)
+        best_rad = _TURNS_RAD[(np.log(strains) + _STRAIN_PER_RAD * np.abs(_TURNS_RAD)).argmin()]
+        return min(max(float(best_rad), -2 * _TURN_RAD), 2 * _TURN_RAD)
 
 
 def _limits_of(dynamics: Dynamics, axes: Sequence[int], pure: Array) -> Array:
