@@ -29,6 +29,7 @@ from limphome.model.vehicle import Vehicle
 from limphome.planning.controller_file import Controller
 from limphome.planning.methods import PlannerKeys
 from limphome.planning.pilot import Situation
+from limphome.planning.reversals import Reversals
 
 STALE_AFTER_S = 1.5  # of steering on the model alone; then thrust stops
 _FADE_IN_S = 2.0
@@ -79,6 +80,7 @@ class Autopilot:
         self.helm = Helm(planner or PlannerKeys(), controller, self._random)
         self._prober = Prober(vehicle.dynamics)
         self._resisted_m = resisted_m(vehicle.dynamics)
+        self._reversals = Reversals(vehicle)
         self._probing: list[int] = []
         self._neutral = np.zeros(len(vehicle.thruster_names))
         self._last_s: float | None = None
@@ -140,6 +142,8 @@ class Autopilot:
         if wanted_n is None:
             return Decision(self._neutral, mode, events, False, None, state, goal_m)
         demand_n = self.estimator.demand_n(wanted_n)
+        if mode != "external":
+            demand_n = self._reversals.spared(demand_n)
         if probe_n is not None:
             demand_n += probe_n
         demand_n *= min(1.0, (time_s - self._regained_sight_s) / _FADE_IN_S)

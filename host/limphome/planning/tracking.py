@@ -35,7 +35,7 @@ _GROWTH_WHILE_BLIND = 0.7  # e-foldings
 _LEAST_LEVEL_MPS, _FAIR_MPS = 0.2, 0.3
 _STOPS_AFTER_RAD = math.radians(15.0)  # of tilt beyond level
 _LEAP_MPS = 0.25
-_JOLT_RAD = 0.1  # the steady tilt that correcting a speed may add
+_JOLT_RAD, _JOLT_ON_STATION_RAD = 0.1, 0.25  # the steady tilt that correcting a speed may add
 _SWING_DAMPING, _SHORT_LEVER_M = 0.4, 0.03
 _EASY_THRUST = 0.6  # of the most there is
 _EASY, _BEARABLE = 0.75, 0.9  # strains: it turns back under the first, and away over the second
@@ -154,16 +154,18 @@ def _limits_of(dynamics: Dynamics, axes: Sequence[int], pure: Array) -> Array:
 
 
 def _gains_of(dynamics: Dynamics, axes: Sequence[int], pure: Array, delay_s: float) -> Array:
-    push = np.where(pure > 0, pure, 0.3 * scales.gross_wrench(dynamics).min(axis=0))
+    some = 0.3 * scales.gross_wrench(dynamics).min(axis=0)
+    push = np.where(pure > 0, pure, some)
     push[~np.isin(range(6), axes)] = 0.0
     masses, drags = dynamics.mass.diagonal(), dynamics.linear_drag.diagonal()
     acceleration = push / masses
     bandwidth = np.minimum(np.repeat([0.4, 0.6], 3) / delay_s, acceleration / _SATURATING_IN_AIR)
     closing = bandwidth / 3
     if dynamics.in_fluid:
-        gentle = np.maximum(acceleration / _SATURATING_IN_WATER, _LEAST_BANDWIDTH_IN_WATER)
+        firm = np.maximum(push, some)  # what only tilt holds back is still there to lean on
+        gentle = np.maximum(firm / masses / _SATURATING_IN_WATER, _LEAST_BANDWIDTH_IN_WATER)
         bandwidth = np.minimum(bandwidth, gentle)
-        gentle = push / (_SATURATING_OFFSET_IN_WATER * (masses * bandwidth + drags + 1e-12))
+        gentle = firm / (_SATURATING_OFFSET_IN_WATER * (masses * bandwidth + drags + 1e-12))
         closing = np.minimum(bandwidth / 3, np.maximum(gentle, _LEAST_CLOSING_PER_S))
     top_speeds = scales.top_speeds(dynamics, push) * (0.9, 0.9, 0.9, 0.4, 0.4, 0.4)
     top_speeds[5] = scales.top_speeds(dynamics, 0.4 * push)[5]
@@ -198,6 +200,7 @@ def _steadied(
     motion: eq.Motion,
     steady: eq.Six,
     jolt: eq.Six,
+    most_rad: float,
 ) -> eq.Six:
     """The sum of both wrenches. On an axis that is left to buoyancy the jolt is eased, and what
     thrust does to that axis is used to damp its swing, and to bring it back from a tilt.
@@ -205,7 +208,7 @@ def _steadied(
     down = eq.down_in_body(motion[1])
     for axis in range(3, 5):
         if limits[strain.PASSIVE, axis]:
-            most_nm = _JOLT_RAD * body.values[eq.RIGHTING_MOMENT + 2]
+            most_nm = most_rad * body.values[eq.RIGHTING_MOMENT + 2]
             given_nm = tilting_nm(limits, axis, jolt[:3] + (0.0, 0.0, 0.0))  # noqa: RUF005
             wanted_nm = min(max(given_nm, -most_nm), most_nm)
             wanted_nm -= gains[_DAMPING, axis] * motion[2][axis]
@@ -295,4 +298,6 @@ def _wrench(
     steady = eq.add6(steady, -1.0, eq.restoring_wrench(body, attitude))
     steady = eq.add6(steady, -1.0, eq.six_at(body.values, eq.BIAS_WRENCH))
     motion = position, attitude, velocity
-    return np.array(_steadied(body, gains, limits, motion, steady, eq.times_mass(body, change)))
+    is_near = offset[0] ** 2 + offset[1] ** 2 + offset[2] ** 2 < _FACE_TRAVEL_BEYOND_M**2
+    jolt, most_rad = eq.times_mass(body, change), _JOLT_ON_STATION_RAD if is_near else _JOLT_RAD
+    return np.array(_steadied(body, gains, limits, motion, steady, jolt, most_rad))
