@@ -1,7 +1,8 @@
 """What teams use today, to be measured against: PID loops in front of a mixer.
 
-Both are given more than their originals have: gains derived from the vehicle file, drag fed
-forward, exact thrust curves, and a mixer that is optimal under saturation.
+Both are given more than their originals have: gains derived from the vehicle file and suited to
+the water, a speed at which the hull is stable, drag fed forward, exact thrust curves, and a mixer
+that is optimal under saturation.
 """
 
 import math
@@ -25,11 +26,16 @@ from limphome.model.state import (
     rotated_to_body,
     wrapped_rad,
 )
+from limphome.planning.allocation import best_allocator
 from limphome.planning.pilot import CYCLE_S, Target
+from limphome.planning.tracking import TrackingPilot
 from limphome_hil.scenario import Fault, Scenario
 
 _FACE_TRAVEL_BEYOND_M = 1.5
-_NOISE = np.repeat([0.01, math.radians(0.5)], 3)
+# The error of velocity and of rates that calls for full thrust; it must be well above the noise.
+_SATURATING_IN_IDEAL = 5 * np.repeat([0.01, math.radians(0.5)], 3)
+_SATURATING_IN_REAL = np.repeat([0.2, 0.1], 3)
+_VELOCITY_LATE_S = np.repeat([0.15, 0.05], 3)  # allowed for in real water
 
 
 class PidAutopilot:
@@ -49,7 +55,12 @@ class PidAutopilot:
         self._most = scales.gross_wrench(dynamics).min(axis=0)
         world = scenario.file.world
         delay_s = dynamics.lag_s.max() + CYCLE_S + 0.5 / world.nav_rate_hz + world.nav_delay_s
-        noise_limit = self._most / self._mass / (5 * _NOISE)
+        is_real = world.water != "ideal" and dynamics.in_fluid
+        saturating = _SATURATING_IN_REAL if is_real else _SATURATING_IN_IDEAL
+        noise_limit = self._most / self._mass / saturating
+        ours = TrackingPilot(dynamics, best_allocator(dynamics))
+        self._safe_mps = ours.safe_speed_mps(0.5 / world.nav_rate_hz + world.nav_delay_s)
+        delay_s += is_real * _VELOCITY_LATE_S
         self._bandwidth = np.minimum(np.repeat([0.45, 0.6], 3) / delay_s, noise_limit)
         self._top_speeds = scales.top_speeds(dynamics, 0.5 * self._most)
         self._integral = np.zeros(6)
@@ -114,7 +125,8 @@ class PidAutopilot:
         error = np.r_[rotated_to_body(state[ATTITUDE], offset_m), angles_rad]
         braking = np.sqrt(0.6 * self._most / self._mass * np.abs(error))
         wanted = np.sign(error) * np.minimum(self._bandwidth / 3 * np.abs(error), braking)
-        wanted[:3] *= min(1.0, target.cruise_speed_mps / (math.hypot(*wanted[:3]) + 1e-12))
+        cruise_mps = min(target.cruise_speed_mps, self._safe_mps)
+        wanted[:3] *= min(1.0, cruise_mps / (math.hypot(*wanted[:3]) + 1e-12))
         wanted[3:] = wanted[3:].clip(-self._top_speeds[3:], self._top_speeds[3:])
 
         drag = (

@@ -128,7 +128,9 @@ class TrackingPilot:
     def _strains(self, headings_rad: Array, ground_ned_mps: Array) -> Array:
         thrust, tilt = strain.strains(self._body, self._limits, headings_rad, ground_ned_mps)
         # On station a tether's pull comes and goes, and is not worth turning for.
-        return np.asarray(np.maximum(thrust / _EASY_THRUST, tilt / (1 if ground_ned_mps.any() else 1.5)))
+        return np.asarray(
+            np.maximum(thrust / _EASY_THRUST, tilt / (1 if ground_ned_mps.any() else 1.5))
+        )
 
     def _easing_turn_rad(self, heading_rad: float, ground_ned_mps: Array) -> float:
         strains = np.maximum(self._strains(heading_rad + _TURNS_RAD, ground_ned_mps), _BEARABLE)
