@@ -1,11 +1,12 @@
 """The figures that are fitted: where each starts, how far off it may be, and what it changes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from limphome.arrays import Array, Indices
+from limphome.arrays import Array, Flags, Indices
+from limphome.identification.limits import Limits
 from limphome.model import scales
 from limphome.model.dynamics import Dynamics
 from limphome.model.vehicle import Vehicle
@@ -13,13 +14,20 @@ from limphome.model.vehicle import Vehicle
 AXES = ("surge", "sway", "heave", "roll", "pitch", "yaw")
 Kind = Literal[
     "mass", "linear drag", "quadratic drag", "coupling", "net weight", "righting", "gain",
-    "shared gain", "lag", "delay", "current",
+    "shared gain", "lag", "munk", "lift", "delay", "smoothing", "misalignment", "current",
 ]  # fmt: skip
-OF_EACH_LOG = ("delay", "current")
+OF_AN_AXIS: tuple[Kind, ...] = ("mass", "linear drag", "quadratic drag")
+# A real hull at speed also acts as a foil. The vehicle file has no key for that.
+OF_A_FOIL: tuple[Kind, ...] = ("munk", "lift")
 
 _OWN_GAIN, _SHARED_GAIN = 0.1, 0.15  # one sigma: each thruster's, and that of all together
+_SHARED_GAIN_RANGE = (0.3, 2.0)  # a flat battery and a shrouded propeller; too high a voltage
 # Drag that does not act through the origin turns the hull: (moment's axis, motion's axis).
 _COUPLINGS = ((3, 1), (3, 2), (4, 0), (4, 2), (5, 0), (5, 1))
+_BEYOND_FILE = 2.0  # a limit leaves this much room over the file, which may know the hull better
+_LEAST_ADDED, _LEAST_DRAG = 0.3, 0.1  # of the file's
+_USUAL_MPS = 0.5
+_AT_LIMIT = 1e-3  # sigmas
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,10 @@ class Figure:
     high: float = np.inf
     log: int | None = None  # for what belongs to a log, not to the vehicle
 
+    @property
+    def in_file(self) -> bool:
+        return self.log is None and self.kind not in OF_A_FOIL
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -41,29 +53,55 @@ class Model:
 
     dynamics: Dynamics
     gains: Array  # (thrusters, 2): forward and in reverse, as shares of the file's force
-    delay_s: float = 0.0
+    delay_s: float = 0.0  # how much older than their stamps the samples are, beside the commands
+    # Of level velocity, vertical velocity and rates.
+    smoothing_s: Array = field(default_factory=lambda: np.zeros(3))
+    misalignment_rad: float = 0.0  # how far to starboard of the true one the logged velocity points
+    munk_share: float = 1.0  # of the moment that turns a hull broadside in an ideal fluid
+    lift: Array = field(default_factory=lambda: np.zeros(6))  # linear drag for each m/s of surge
 
-    @classmethod
-    def of(cls, vehicle: Vehicle) -> "Model":
-        return cls(vehicle.dynamics, np.ones((len(vehicle.thruster_names), 2)))
+    def wrench_per_demand(self) -> Array:
+        return np.repeat(self.dynamics.wrench_per_n.T, 2, axis=0) * self.gains.reshape(-1, 1)
 
 
 class Figures:
-    def __init__(self, vehicle: Vehicle, log_names: list[str]) -> None:
-        self.vehicle = vehicle
-        self.all = [*_of_hull(vehicle), *_of_thrusters(vehicle)]
+    def __init__(self, vehicle: Vehicle, log_names: list[str], with_velocity: bool) -> None:
+        self.vehicle, limits = vehicle, Limits.of(vehicle)
+        self.all = [
+            *_of_hull(vehicle, limits),
+            *_of_weight(vehicle, limits),
+            *_of_foil(vehicle, limits),
+            *_of_thrusters(vehicle),
+        ]
         for log, name in enumerate(log_names):
-            self.all += _of_log(vehicle, log, name)
+            self.all += _of_log(vehicle, log, name, with_velocity)
         self.start, self.sigma, self.low, self.high = np.array(
             [(each.start, each.sigma, each.low, each.high) for each in self.all]
         ).T
+        self.in_file = np.array([each.in_file for each in self.all])
         self._by_ratio = self.where("mass", "shared gain")
         self._tails_from = np.ones(len(self.all))  # in sigmas
-        self._tails_from[self.where("gain", "current", "delay")] = 2.0
+        self._tails_from[self.where("gain", "current", "delay", "smoothing")] = 2.0
         self._tails_from[self.where("shared gain")] = 100.0  # nothing else fixes the scale
 
     def where(self, *kinds: Kind) -> Indices:
         return np.flatnonzero([each.kind in kinds for each in self.all])
+
+    def of_axes(self, axes: tuple[int, ...], *kinds: Kind) -> Indices:
+        return np.flatnonzero([each.kind in kinds and each.place[0] in axes for each in self.all])
+
+    def at_limit(self, values: Array) -> Flags:
+        """The file's figures that rest on a bound which no real vehicle reaches."""
+        too_low = values < self.low + _AT_LIMIT * self.sigma
+        # Logs show only mass over thrust, so a mass on its floor has merely fixed the scale.
+        too_low[self.of_axes((0, 1, 2), "mass")] = False
+        # Either drag may well be zero, but not both.
+        linear, quadratic = self.where("linear drag"), self.where("quadratic drag")
+        half_speeds = self.sigma[linear] / self.sigma[quadratic] / 2
+        drag, in_file = (x[linear] + x[quadratic] * half_speeds for x in (values, self.start))
+        too_low[linear] = too_low[quadratic] = drag < _LEAST_DRAG * in_file
+        too_high = values > self.high - _AT_LIMIT * self.sigma
+        return np.asarray((too_low | too_high) & self.in_file & (values != self.start))
 
     def surprise(self, values: Array) -> tuple[Array, Array]:
         """How far each figure has left the file's, in sigmas, and the slope of that per sigma.
@@ -94,6 +132,10 @@ class Figures:
             "lag": np.array(file.lag_s.mean()),
             "delay": np.array(0.0),
             "current": np.zeros(3),
+            "smoothing": np.zeros(3),
+            "misalignment": np.array(0.0),
+            "munk": np.array(1.0),
+            "lift": np.zeros(6),
         }
         for figure, value in zip(self.all, values.tolist(), strict=True):
             if figure.log in (None, log):
@@ -110,7 +152,15 @@ class Figures:
             lag_s=ratios * arrays["lag"],
             current_ned_mps=arrays["current"],
         )
-        return Model(dynamics, arrays["shared gain"] * arrays["gain"], float(arrays["delay"]))
+        return Model(
+            dynamics,
+            arrays["shared gain"] * arrays["gain"],
+            float(arrays["delay"]),
+            arrays["smoothing"],
+            float(np.radians(arrays["misalignment"])),
+            float(arrays["munk"]),
+            arrays["lift"],
+        )
 
 
 def _slack(matrix: Array) -> float:
@@ -121,31 +171,32 @@ def _slack(matrix: Array) -> float:
     return max(float(np.linalg.eigvalsh(scaled).min()), 0.0)
 
 
-def _of_hull(vehicle: Vehicle) -> list[Figure]:
+def _of_hull(vehicle: Vehicle, limits: Limits) -> list[Figure]:
     dynamics, body = vehicle.dynamics, vehicle.file.body
     masses, added = dynamics.mass.diagonal(), np.diag(body.added_mass)
     inertia = np.array(body.inertia_kgm2)
-    spare = np.r_[added[:3], added[3:] + 0.8 * _slack(inertia) * inertia.diagonal()]
+    spare = np.r_[(1 - _LEAST_ADDED) * added[:3], added[3:] + 0.8 * _slack(inertia) * inertia.diagonal()]
     spare = np.minimum(spare, 0.9 * _slack(dynamics.mass) * masses)
     # What full thrust would feel at top speed gives drag a size, even where the file has none.
-    arm_m = max(
-        float(np.linalg.norm([each.position_m for each in vehicle.file.thruster], axis=1).max()),
-        0.05,
-    )
     gross = scales.gross_wrench(dynamics).max(axis=0)
-    wrench = np.maximum(gross, 0.25 * gross[:3].max() * np.repeat([1.0, arm_m], 3))
+    wrench = np.maximum(gross, 0.25 * gross[:3].max() * np.repeat([1.0, limits.arm_m], 3))
     speeds = scales.top_speeds(dynamics, wrench)
+    # Linear drag stands in for quadratic drag at the speed that the hull, or its rim, often has.
+    usual_mps = min(speeds[:3].max() / 2, _USUAL_MPS)
+    most_linear = limits.quadratic_drag * usual_mps / np.repeat([1, limits.radius_m], 3)
     found = []
     for axis in dynamics.axes:
         name, turns, at = AXES[axis], axis >= 3, (axis, axis)
         if turns or dynamics.in_fluid:  # in air or vacuum, weighing gives the mass
             label = f"{name} {'inertia' if turns else 'mass'}"
             label += ", with added" if dynamics.in_fluid else ""
-            sigma = masses[axis] * (1.0 if turns else 0.5)
-            low = masses[axis] - spare[axis]
             found.append(
-                Figure(label, "kg m²" if turns else "kg", "mass", at, masses[axis], sigma, low)
-            )
+                Figure(
+                    label, "kg m²" if turns else "kg", "mass", at, masses[axis],
+                    masses[axis] * (1.0 if turns else 0.5), masses[axis] - spare[axis],
+                    max(limits.mass[axis], masses[axis]),
+                )
+            )  # fmt: skip
         if dynamics.in_fluid:
             linear, quadratic = dynamics.linear_drag[at], dynamics.quadratic_drag[at]
             units = ("N m s", "N m s²") if turns else ("N s/m", "N s²/m²")
@@ -153,30 +204,53 @@ def _of_hull(vehicle: Vehicle) -> list[Figure]:
                 Figure(
                     f"{name} linear drag", units[0], "linear drag", at, linear,
                     wrench[axis] / speeds[axis], linear * (1 - _slack(dynamics.linear_drag)),
+                    max(most_linear[axis], _BEYOND_FILE * linear),
                 ),
                 Figure(
                     f"{name} quadratic drag", units[1], "quadratic drag", at, quadratic,
                     wrench[axis] / speeds[axis] ** 2, 0.0,
+                    max(limits.quadratic_drag[axis], _BEYOND_FILE * quadratic),
                 ),
             ]  # fmt: skip
     for at in _COUPLINGS if dynamics.in_fluid else ():
         if set(at) <= set(dynamics.axes):
-            name = f"{AXES[at[0]]} drag from {AXES[at[1]]}"
-            sigma = 0.25 * arm_m * wrench[at[1]] / speeds[at[1]] ** 2
-            found.append(Figure(name, "N s²/m", "coupling", at, dynamics.quadratic_drag[at], sigma))
-    weight_n = body.mass_kg * vehicle.file.gravity_mps2
-    if weight_n > dynamics.net_weight_n and not dynamics.planar:
-        found.append(
-            Figure(
-                "net weight", "N", "net weight", (), dynamics.net_weight_n, 0.05 * weight_n,
-                high=0.5 * (weight_n + dynamics.net_weight_n),
-            )
-        )  # fmt: skip
-        for axis, name in enumerate(("trim moment, pitch", "trim moment, roll", "righting moment")):
-            start = dynamics.righting_nm[axis]
-            sigma = np.hypot(start, (0.1 if axis == 2 else 0.03) * arm_m * weight_n)
-            low = min(start, 0.0) if axis == 2 else -np.inf
-            found.append(Figure(name, "N m", "righting", (axis,), start, sigma, low))
+            name, start = f"{AXES[at[0]]} drag from {AXES[at[1]]}", dynamics.quadratic_drag[at]
+            sigma = 0.25 * limits.arm_m * wrench[at[1]] / speeds[at[1]] ** 2
+            most = max(limits.quadratic_drag[at[1]] * limits.radius_m / 2, abs(start))
+            found.append(Figure(name, "N s²/m", "coupling", at, start, sigma, -most, most))
+    return found
+
+
+def _of_weight(vehicle: Vehicle, limits: Limits) -> list[Figure]:
+    dynamics, weight_n = vehicle.dynamics, vehicle.file.body.mass_kg * vehicle.file.gravity_mps2
+    if weight_n <= dynamics.net_weight_n or dynamics.planar:
+        return []
+    start, room_n = dynamics.net_weight_n, 0.25 * (weight_n - dynamics.net_weight_n)
+    found = [
+        Figure("net weight", "N", "net weight", (), start, 0.05 * weight_n,
+               start - room_n, start + room_n)
+    ]  # fmt: skip
+    for axis, name in enumerate(("trim moment, pitch", "trim moment, roll", "righting moment")):
+        start = dynamics.righting_nm[axis]
+        sigma = np.hypot(start, (0.1 if axis == 2 else 0.03) * limits.arm_m * weight_n)
+        # The centres of weight and of buoyancy both lie well inside the hull.
+        most = max(weight_n * limits.radius_m / 3, _BEYOND_FILE * abs(start))
+        low = min(start, 0.0) if axis == 2 else -most
+        found.append(Figure(name, "N m", "righting", (axis,), start, sigma, low, most))
+    return found
+
+
+def _of_foil(vehicle: Vehicle, limits: Limits) -> list[Figure]:
+    if not vehicle.dynamics.in_fluid:
+        return []
+    found = [Figure("share of the Munk moment that acts", "", "munk", (), 1.0, 0.5, 0.0, 1.0)]
+    if vehicle.dynamics.planar:  # a boat's hulls are long, and bite as keels do
+        sway = 2 * vehicle.file.body.mass_kg / limits.radius_m
+        yaw = sway * limits.radius_m**2
+        found += [
+            Figure("sway drag from speed ahead", "N s²/m²", "lift", (1,), 0.0, sway, 0.0),
+            Figure("yaw drag from speed ahead", "N s²", "lift", (5,), 0.0, yaw, 0.0),
+        ]
     return found
 
 
@@ -188,16 +262,28 @@ def _of_thrusters(vehicle: Vehicle) -> list[Figure]:
         for side, way in enumerate(("forward", "reverse"))
         if side == 0 or vehicle.dynamics.force_low_n[at] < 0
     ]
-    found.append(Figure("gain of all thrusters", "", "shared gain", (), 1.0, _SHARED_GAIN, 0.2))
-    longest_s = 10.0 * (lag_s.mean() / lag_s.max() if lag_s.any() else 1.0)
-    sigma_s = 0.05 + 0.5 * lag_s.mean()
-    return [*found, Figure("thrust lag", "s", "lag", (), lag_s.mean(), sigma_s, 0.0, longest_s)]
+    # The range is of the curves' force, so that fitting a fitted file does not widen it.
+    in_file = float(np.mean([each.gain for each in vehicle.file.thruster]))
+    low, high = (each / in_file for each in _SHARED_GAIN_RANGE)
+    start_s = lag_s.mean()
+    longest_s = min(0.5 + 3 * start_s, 10.0 * start_s / lag_s.max() if start_s else np.inf)
+    return [
+        *found,
+        Figure("gain of all thrusters", "", "shared gain", (), 1.0, _SHARED_GAIN,
+               min(low, 0.8), max(high, 1.25)),
+        Figure("thrust lag", "s", "lag", (), start_s, 0.05 + start_s / 2, start_s / 5, longest_s),
+    ]  # fmt: skip
 
 
-def _of_log(vehicle: Vehicle, log: int, name: str) -> list[Figure]:
-    found = [Figure(f"{name}: navigation delay", "s", "delay", (), 0.0, 0.15, 0.0, 1.0, log)]
-    for axis, way in enumerate(("north", "east") if vehicle.dynamics.in_fluid else ()):
-        found.append(
-            Figure(f"{name}: current, {way}", "m/s", "current", (axis,), 0.0, 0.2, log=log)
-        )
-    return found
+def _of_log(vehicle: Vehicle, log: int, name: str, with_velocity: bool) -> list[Figure]:
+    # Commands are stamped late too, and smoothing done afterwards looks ahead.
+    found = [Figure("navigation delay", "s", "delay", (), 0.0, 0.15, -0.5, 1.0)]
+    for at, what in enumerate(("level velocity", "vertical velocity", "rates")):
+        if (with_velocity or at == 2) and not (vehicle.dynamics.planar and at == 1):
+            found.append(Figure(f"smoothing of {what}", "s", "smoothing", (at,), 0, 0.15, 0, 0.6))
+    if with_velocity:
+        found.append(Figure("misalignment of velocity", "°", "misalignment", (), 0, 4, -60, 60))
+    for axis, way in enumerate(("north", "east")):
+        if with_velocity and vehicle.dynamics.in_fluid:
+            found.append(Figure(f"current, {way}", "m/s", "current", (axis,), 0.0, 0.2))
+    return [replace(each, name=f"{name}: {each.name}", log=log) for each in found]

@@ -21,8 +21,9 @@ _MATRICES = ("inertia_kgm2", "added_mass", "linear_drag", "quadratic_drag")
 _LIST_OF_NUMBERS = re.compile(r"\[\n([-+.,e\d\s]+)\]")
 
 
-def fitted_vehicle(vehicle: Vehicle, model: Model, unexplained_wrench: Array) -> Vehicle:
+def fitted_vehicle(vehicle: Vehicle, model: Model) -> Vehicle:
     content, fitted, file = _content(vehicle), model.dynamics, vehicle.file
+    content["body"].pop("unexplained_wrench", None)
     # Only the sum of rigid and added inertia shows in the motion; the added part takes the change.
     change = (fitted.mass - vehicle.dynamics.mass).diagonal()
     added_mass = np.array(file.body.added_mass)
@@ -32,7 +33,6 @@ def fitted_vehicle(vehicle: Vehicle, model: Model, unexplained_wrench: Array) ->
         "inertia_kgm2": file.body.inertia_kgm2 + np.diag((change - to_added)[3:]),
         "linear_drag": fitted.linear_drag,
         "quadratic_drag": fitted.quadratic_drag,
-        "unexplained_wrench": unexplained_wrench,
     }
     weight_n = file.body.mass_kg * file.gravity_mps2
     if (buoyancy_n := weight_n - fitted.net_weight_n) > 0 and not fitted.planar:

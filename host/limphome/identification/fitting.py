@@ -1,200 +1,187 @@
-"""Finds the figures that best predict the logs, and how well the logs pin them down.
-
-Levenberg-Marquardt on the error of velocity through each window, with the file as the prior.
-"""
+"""Decides which figures the logs may change, and fits those. The rest keep the file's value."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
-from scipy.optimize import lsq_linear
 
-from limphome.arrays import Array, Flags
-from limphome.identification.figures import Figures
-from limphome.identification.windows import CHECKPOINTS, HORIZON_S, Windows
+from limphome.arrays import Array, Flags, Indices
+from limphome.identification.figures import OF_A_FOIL, OF_AN_AXIS, Figures
+from limphome.identification.solver import Problem
+from limphome.identification.windows import Windows
 
-_MOST_ROUNDS = 40
-_SETTLED = 0.2  # a fall in the cost, a χ², that no longer matters
-_NUDGE = 1e-5  # of a figure's prior sigma
-_TAILS = 20.0  # Student's degrees of freedom: a collision or a tug on the tether counts for little
-_LEAST_SCATTER = 1e-4  # m/s and rad/s
-_WILDEST = 1e3
-_LEAST_SKILL = 0.05
-_INDEPENDENT_AFTER_S = 3 * HORIZON_S
-_COUPLING_SIGMAS = 3.0
-_UNPREDICTABLE_BELOW = 0.25  # the share of an axis's variance that the model explains
-_CALM_WITHIN = 1.0  # of the axis's real motion
-_QUICKEST_CALM_S = 0.05
-_PLAINLY_BETTER = 0.7  # a fall in the sum over the axes of the error's logarithm
+_CLEAR_SIGMAS = 3.0
+DETERMINED_BELOW = 0.7  # of the doubt that there was before
+_TRANSLATIONS, _ROTATIONS = (0, 1, 2), (3, 4, 5)
+_YAW = 5
+_STAND_IN, _LIFT_AT_MPS = 1.5, 1.0
+
+
+class Finding(StrEnum):
+    """What came of a figure."""
+
+    FITTED = "fitted"
+    UNDETERMINED = "not determined"
+    UNPHYSICAL = "no physical value fits"
+    EVENED = "brought toward the surge mass"  # to weaken a Munk moment that the hull does not show
+    ABSENT = "absent"  # a term that the logs do not clearly show
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    values: Array
+    values: Array  # for the file and the logs; no foil is left in them
+    hull_values: Array  # with the hull as a foil
+    # With every figure free, so that those which were then held still widen the others' intervals.
     covariance: Array
-    free: Flags  # the others kept the file's value
-    calmed: tuple[int, ...]  # axes whose motion could not be predicted, and is damped out
+    findings: list[Finding]
 
 
 def fit(
     figures: Figures, logs: Sequence[Windows], spacing_s: float, progress: Callable[[float], None]
 ) -> Fit:
-    """Couplings slow the planner, so only those that the logs clearly show are kept."""
-    problem = _Problem(figures, logs, spacing_s)
-    free = np.ones(len(figures.all), dtype=bool)
-    full = problem.solve(problem.first_guess(), free, lambda share: progress(0.7 * share))
-    couplings = figures.where("coupling")
-    shown = np.abs(full.values - figures.start) / np.sqrt(full.covariance.diagonal())
-    free[couplings] = shown[couplings] > _COUPLING_SIGMAS
-    start = np.where(free, full.values, figures.start)
-    problem.calm_unpredictable_axes(full.values)
-    final = problem.solve(start, free, lambda share: progress(0.7 + 0.3 * share))
-    # Heavy damping beside a small inertia would make every simulation stiff.
-    linear_drag = figures.model(final.values).dynamics.linear_drag.diagonal()
-    for at in figures.where("mass"):
-        if (axis := figures.all[at].place[0]) in final.calmed:
-            final.values[at] = max(final.values[at], _QUICKEST_CALM_S * linear_drag[axis])
-    return final
+    return _Fitter(figures, logs, spacing_s, progress).run()
 
 
-class _Problem:
-    """Figures are handled in units of their prior sigma."""
+class _Fitter:
+    def __init__(
+        self,
+        figures: Figures,
+        logs: Sequence[Windows],
+        spacing_s: float,
+        progress: Callable[[float], None],
+    ) -> None:
+        self._figures, self._logs, self._spacing_s = figures, logs, spacing_s
+        self._progress, self._rounds = progress, 0
+        self._findings = [Finding.FITTED] * len(figures.all)
+        self._bounds = np.array([figures.low, figures.high])
+        self._values = Problem(figures, logs, spacing_s).first_guess()
+        self._given: list[int] = []
 
-    def __init__(self, figures: Figures, logs: Sequence[Windows], spacing_s: float) -> None:
-        self._figures, self._logs = figures, logs
-        self._axes = list(figures.vehicle.dynamics.axes)
-        # Errors within a window go together, and windows overlap: count about one a second.
-        self._weight = min(spacing_s, HORIZON_S) / CHECKPOINTS
-        self._variance = np.concatenate([log.measured for log in logs]).var(axis=(0, 1))[self._axes]
-        self._calmed: list[int] = []
+    def run(self) -> Fit:
+        figures = self._figures
+        unseen = tuple(np.flatnonzero(~np.any([log.seen for log in self._logs], axis=0)).tolist())
+        self._keep(figures.of_axes(unseen, *OF_AN_AXIS), Finding.UNDETERMINED)
+        covariance = self._solve(self._fitted())
+        centres = self._values.copy()
+        # Held at the file's value, a figure that the logs want larger would shrink all thrust.
+        scale = figures.where("shared gain")
+        self._bounds[0, scale] = np.minimum(centres[scale], 1.0)
+        self._keep_unphysical()
+        self._keep_unclear(figures.where("coupling"), centres, covariance, _CLEAR_SIGMAS)
+        self._keep_unclear(figures.where(*OF_A_FOIL), centres, covariance, 1.0)
+        self._keep_undetermined(centres, covariance)
+        self._solve_within_physics(self._fitted())
+        hull_values = self._values.copy()
+        if self._given or self._fitted()[figures.where(*OF_A_FOIL)].any():
+            self._suit_the_file()
+        return Fit(self._values, hull_values, covariance, self._findings)
 
-    def first_guess(self) -> Array:
-        """The file's figures, but for thrusters that plainly push the wrong way, or not at all.
+    def _fitted(self) -> Flags:
+        return np.array([each in (Finding.FITTED, Finding.EVENED) for each in self._findings])
 
-        Small steps would not get there: they would bend the hull's figures around the fault.
+    def _keep(self, places: Indices, why: Finding) -> None:
+        for at in places:
+            if self._findings[at] in (Finding.FITTED, Finding.EVENED):
+                self._findings[at], self._values[at] = why, self._figures.start[at]
+
+    def _tick(self) -> None:
+        self._rounds += 1
+        self._progress(1 - 0.95**self._rounds)
+
+    def _solve(self, free: Flags) -> Array:
+        problem = Problem(self._figures, self._logs, self._spacing_s, self._given)
+        free = free & (self._bounds[0] < self._bounds[1])
+        self._values, covariance = problem.solve(self._values, free, self._bounds, self._tick)
+        return covariance
+
+    def _solve_within_physics(self, free: Flags) -> Array:
+        covariance = self._solve(free & self._fitted())
+        while self._keep_unphysical():
+            covariance = self._solve(free & self._fitted())
+        return covariance
+
+    def _keep_unphysical(self) -> bool:
+        """Returns whether any figure had reached its limit.
+
+        A rotation's other figures would make up for the one held, so they are all held, and that
+        motion is taken from the logs, where it cannot bend the rest.
         """
         figures = self._figures
+        pushed = figures.at_limit(self._values)
+        pushed &= [each is Finding.FITTED for each in self._findings]
+        import os
+        if os.environ.get("DBG") and pushed.any(): print("     pushed",[f"{figures.all[i].name} {self._values[i]:.3g}" for i in np.flatnonzero(pushed)],self._values[figures.where("munk","lift","shared gain")])
+        self._keep(np.flatnonzero(pushed), Finding.UNPHYSICAL)
+        for axis in _ROTATIONS:
+            own = figures.of_axes((axis,), *OF_AN_AXIS)
+            if not pushed[own].any():
+                continue
+            # Thrust always rules yaw, and one of its two drags can do the work of both.
+            if axis != _YAW or pushed[own[0]] or not self._fitted()[own[1:]].any():
+                self._keep(own, Finding.UNPHYSICAL)
+                self._given.append(axis)
+        return bool(pushed.any())
 
-        def misfit(values: Array) -> float:
-            errors = np.abs(np.concatenate(self._errors(values)))
-            return float(np.log(errors.mean(axis=(0, 1)) + _LEAST_SCATTER).sum())
+    def _keep_unclear(self, places: Indices, values: Array, covariance: Array, sigmas: float) -> None:
+        """Couplings slow the planner, and a foil costs a second fit."""
+        moved = np.abs(values - self._figures.start)[places]
+        unclear = moved <= sigmas * np.sqrt(covariance.diagonal()[places])
+        self._keep(places[unclear], Finding.ABSENT)
 
-        best, gains = figures.start, figures.where("gain")
-        thrusters = np.array([figures.all[at].place[0] for at in gains])
-        for _ in np.unique(thrusters):
-            trials = np.tile(best, (2 * (thrusters.max() + 1), 1))
-            trials[2 * thrusters, gains], trials[2 * thrusters + 1, gains] = 0.0, -1.0
-            misfits = [misfit(trial) for trial in trials]
-            if min(misfits) > misfit(best) - _PLAINLY_BETTER:
-                break
-            best = trials[np.argmin(misfits)]
-        return np.asarray(best)
-
-    def calm_unpredictable_axes(self, values: Array) -> None:
-        """Where the hull really rolls or pitches, but not as any model says, aim for no motion.
-
-        Left free, such an axis would swing in whatever way happens to suit the other axes.
-        """
-        if self._figures.vehicle.dynamics.planar:
-            return
-        errors = np.concatenate(self._errors(values))
-        steps = np.concatenate([(log.measured - log.held)[:, 0] for log in self._logs])
-        is_real = np.mean(steps**2, axis=0) < self._variance  # noise alone gives twice this
-        is_missed = np.mean(errors**2, axis=(0, 1)) > (1 - _UNPREDICTABLE_BELOW) * self._variance
-        self._calmed = [axis for axis in (3, 4) if is_real[axis] and is_missed[axis]]
-
-    def solve(self, values: Array, free: Flags, progress: Callable[[float], None]) -> Fit:
-        figures, damping = self._figures, 1e-3
-        kept = np.ix_(free, free)
-        errors = self._errors(values)
-        for done in range(_MOST_ROUNDS):
-            progress(1 - 0.85**done)
-            scatter = self._scatter(errors)
-            information, pulls = self._linearised(values, free, errors, scatter)
-            moved, steepness = figures.surprise(values)
-            prior = np.diag(steepness**2)
-            curvature = (information + prior)[kept]
-            slope = pulls.sum(axis=0) + moved * steepness
-            room = (np.array([figures.low, figures.high]) - values) / figures.sigma
-            cost, gained = self._cost(values, errors, scatter), 0.0
-            while damping < 1e4:
-                trial = values.copy()
-                trial[free] += figures.sigma[free] * _step(
-                    curvature, slope[free], damping, room[:, free]
-                )
-                trial = trial.clip(figures.low, figures.high)
-                trial_errors = self._errors(trial)
-                gained = cost - self._cost(trial, trial_errors, scatter)
-                if gained > 0:
-                    values, errors, damping = trial, trial_errors, damping / 10
-                    break
-                damping = max(10 * damping, 1e-4)
-            if gained < _SETTLED:
-                break
-        # The sandwich: stretches of the log vote, so errors need be neither white nor Gaussian.
-        # Few stretches can agree by chance, so a share of the plain curvature is a floor.
-        inverse = np.linalg.inv(curvature)
-        votes = pulls - pulls.mean(axis=0)
-        spread = 1.5 * votes.T @ votes + 0.25 * information + prior
-        covariance = np.zeros_like(information)
-        covariance[kept] = inverse @ spread[kept] @ inverse
-        covariance *= np.outer(figures.sigma, figures.sigma)
-        return Fit(values, covariance, free.copy(), tuple(self._calmed))
-
-    def _errors(self, values: Array) -> list[Array]:
-        return [self._errors_of(log, values) for log in range(len(self._logs))]
-
-    def _errors_of(self, log: int, values: Array) -> Array:
-        model, windows = self._figures.model(values, log), self._logs[log]
-        errors = windows.predict(model.dynamics, model.gains, model.delay_s) - windows.measured
-        errors[..., self._calmed] += windows.measured[..., self._calmed]
-        return np.fmax(np.fmin(errors[..., self._axes], _WILDEST), -_WILDEST)  # NaN too
-
-    def _scatter(self, errors: list[Array]) -> Array:
-        """What counts as an ordinary error on each axis.
-
-        Where the model explains little of an axis's motion, the errors are its own flaws. They are
-        made to count for less, or they would bend the figures of the axes that it does explain.
-        """
-        sizes = np.abs(np.concatenate(errors)).reshape(-1, len(self._axes))
-        typical = np.sqrt(np.mean(np.minimum(sizes, np.quantile(sizes, 0.98, axis=0)) ** 2, axis=0))
-        typical = np.maximum(typical, _LEAST_SCATTER)
-        skill = np.maximum(1 - typical**2 / np.maximum(self._variance, typical**2), _LEAST_SKILL)
-        scatter = typical / np.sqrt(skill / skill.max())
-        scatter[self._calmed] = _CALM_WITHIN * np.sqrt(self._variance[self._calmed])
-        return np.asarray(scatter)
-
-    def _cost(self, values: Array, errors: list[Array], scatter: Array) -> float:
-        moved = self._figures.surprise(values)[0]
-        misfit = sum(np.log1p((each / scatter) ** 2 / _TAILS).sum() for each in errors)
-        return float(self._weight * (_TAILS + 1) * misfit + moved @ moved)
-
-    def _linearised(
-        self, values: Array, free: Flags, errors: list[Array], scatter: Array
-    ) -> tuple[Array, Array]:
-        """The data's information, and the pull of each stretch of log on each figure."""
+    def _keep_undetermined(self, values: Array, covariance: Array) -> None:
+        """The most doubtful first: once one of two drags is held, the other may be well known."""
         figures = self._figures
-        information, pulls = np.zeros((len(values), len(values))), []
-        for log, (windows, error) in enumerate(zip(self._logs, errors, strict=True)):
-            used = [at for at in np.flatnonzero(free) if figures.all[at].log in (None, log)]
-            trust = (_TAILS + 1) / (_TAILS + (error / scatter) ** 2)
-            root = np.sqrt(self._weight * trust) / scatter
-            slopes = np.empty((len(used), *error.shape))
-            for row, at in enumerate(used):
-                nudged = values.copy()
-                nudged[at] += _NUDGE * figures.sigma[at]
-                slopes[row] = (self._errors_of(log, nudged) - error) * (root / _NUDGE)
-            flat = slopes.reshape(len(used), -1)
-            information[np.ix_(used, used)] += flat @ flat.T
-            stretch = np.floor(windows.start_s / _INDEPENDENT_AFTER_S)
-            firsts = np.flatnonzero(np.diff(stretch, prepend=-np.inf))
-            pull = np.zeros((len(firsts), len(values)))
-            pull[:, used] = np.add.reduceat(np.einsum("fwca,wca->wf", slopes, root * error), firsts)
-            pulls.append(pull)
-        return information, np.concatenate(pulls)
+        (scale,) = figures.where("shared gain")
+        # What counts is the doubt beside the overall scale, which logs seldom fix.
+        values, covariance = _given(values, covariance, scale, values[scale])
+        open_ = self._fitted() & figures.in_file
+        open_[scale] = False
+        while open_.any():
+            doubt_before = np.maximum(figures.sigma, np.abs(values - figures.start))
+            doubt = open_ * np.sqrt(np.abs(covariance.diagonal())) / doubt_before
+            if doubt[at := int(np.argmax(doubt))] < DETERMINED_BELOW:
+                break
+            self._keep(np.array([at]), Finding.UNDETERMINED)
+            values, covariance = _given(values, covariance, at, figures.start[at])
+            open_[at] = False
+
+    def _suit_the_file(self) -> None:
+        """Lets other figures stand in for the foil, so that the file moves as the hull did.
+
+        Each may go only so far from what was found. Left free, inertia and drag would grow without
+        end to hold down a Munk moment that the real hull's lift cancels.
+        """
+        figures, values, fitted = self._figures, self._values, self._fitted()
+        foil, couplings = figures.where(*OF_A_FOIL), figures.where("coupling")
+        hull = figures.model(values)
+        low, high = self._bounds = np.tile(values, (2, 1))
+        for at in (*np.flatnonzero(~figures.in_file), *couplings):
+            low[at], high[at] = figures.low[at], figures.high[at]
+        for at in figures.of_axes(_TRANSLATIONS, "linear drag", "quadratic drag"):
+            low[at], high[at] = values[at] / _STAND_IN, values[at] * _STAND_IN
+        for at in figures.where("linear drag"):
+            high[at] += _LIFT_AT_MPS * hull.lift[figures.all[at].place[0]]
+        for at in figures.where("net weight", "righting"):
+            low[at], high[at] = values[at] + figures.sigma[at] * np.array([-0.5, 0.5])
+        if hull.munk_share < 1:
+            surge, *across = figures.of_axes(_TRANSLATIONS, "mass")
+            for at in across:
+                low[at], high[at] = sorted((values[surge], values[at]))
+                values[at] += (1 - hull.munk_share) * (values[surge] - values[at])
+                self._findings[at], fitted[at] = Finding.EVENED, True
+        self._bounds = self._bounds.clip(figures.low, figures.high)
+        values[foil], self._given = figures.start[foil], []
+        fitted[foil], fitted[couplings] = False, True
+        self._values = values.clip(*self._bounds)
+        for at in couplings:
+            self._findings[at] = Finding.FITTED
+        covariance = self._solve(fitted)
+        self._keep_unclear(couplings, self._values, covariance, _CLEAR_SIGMAS)
+        self._solve_within_physics(fitted)
 
 
-def _step(curvature: Array, slope: Array, damping: float, room: Array) -> Array:
-    factor = np.linalg.cholesky(curvature + damping * np.diag(curvature.diagonal()))
-    target = -np.linalg.solve(factor, slope)
-    return np.asarray(lsq_linear(factor.T, target, (room[0], room[1]), method="bvls").x)
+def _given(values: Array, covariance: Array, at: int, value: float) -> tuple[Array, Array]:
+    """A Gaussian, conditioned on one of its variables."""
+    slopes = covariance[at] / max(covariance[at, at], 1e-300)
+    return values + slopes * (value - values[at]), covariance - np.outer(slopes, covariance[at])

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from limphome.identification.figures import AXES
 from limphome.identification.result import Estimate, Identification, Prediction
-from limphome.identification.windows import HORIZON_S
+from limphome.identification.track import HORIZON_S
 from limphome.model.vehicle import Vehicle
 from limphome.records.page import (
     BLUE,
@@ -29,7 +29,7 @@ _LONGEST_DRAWN_S = 300.0
 
 
 def write_report(path: Path, before: Vehicle, found: Identification) -> None:
-    axes = before.dynamics.axes
+    axes = sorted({axis for each in found.predictions for axis in each.axes})
     errors = [
         (
             _title(each) if model == "held" else "",
@@ -52,22 +52,14 @@ def write_report(path: Path, before: Vehicle, found: Identification) -> None:
     for each in [*kinds[0][:1], *kinds[1], *kinds[0][1:]][:_LOGS_DRAWN]:
         blocks += [
             Heading(_title(each)),
-            Picture(_motion(each, axes), "Measured velocity, and its prediction by each model"),
+            Picture(
+                _motion(each, each.axes), "Measured velocity, and its prediction by each model"
+            ),
         ]
     blocks += [Heading("What the logs could not determine"), *_undetermined(before, found)]
     rows = [_row(each) for each in found.estimates]
     header = ("Figure", "Unit", "Before", "Fitted", "95% interval", "")
     blocks += [Heading("Figures"), Table(header, rows)]
-    if found.vehicle:
-        wrench = found.vehicle.file.body.unexplained_wrench
-        blocks += [
-            Heading("Force left unexplained"),
-            "The RMS of its mean over one second. Diagnosis starts out expecting this much.",
-            Table(
-                [f"{AXES[axis]} ({'N' if axis < 3 else 'N m'})" for axis in axes],
-                [[_number(wrench[axis]) for axis in axes]],
-            ),
-        ]
     write_page(path, f"{before.name}: identification", blocks)
 
 
@@ -85,7 +77,7 @@ def _number(value: float) -> str:
 
 def _row(each: Estimate) -> tuple[str, ...]:
     interval = f"{_number(each.low)} to {_number(each.high)}"
-    remark = "" if each.determined else "not determined"
+    remark = "" if each.determined else each.finding.value
     return each.name, each.unit, _number(each.before), _number(each.value), interval, remark
 
 

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from limphome.arrays import Array
-from limphome.identification.figures import AXES, Figures
-from limphome.identification.fitting import Fit
+from limphome.identification.figures import AXES, OF_A_FOIL, Figures
+from limphome.identification.fitting import DETERMINED_BELOW, Finding, Fit
 from limphome.model.vehicle import Vehicle
 
 _SIGMAS_95 = 1.96
-_DETERMINED_BELOW = 0.7  # of the doubt that there was before
 
 
 class Estimate(NamedTuple):
@@ -23,6 +22,8 @@ class Estimate(NamedTuple):
     low: float  # the 95% interval
     high: float
     determined: bool
+    finding: Finding
+    in_file: bool  # else it is of one log, or of the hull as a foil
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Prediction:
     time_s: Array
     measured: Array
     by_model: dict[str, Array]  # "held": as it was two seconds before; "before"; "fitted"
+    axes: tuple[int, ...]  # those that were measured; the others hold zeros
 
     def rms_error(self, model: str) -> Array:
         return np.asarray(np.sqrt(np.mean((self.by_model[model] - self.measured) ** 2, axis=0)))
@@ -54,7 +56,7 @@ class Identification:
 
     @property
     def undetermined(self) -> list[str]:
-        return [each.name for each in self.estimates if not each.determined]
+        return [each.name for each in self.estimates if each.in_file and not each.determined]
 
     def summary(self) -> dict[str, object]:
         return {
@@ -79,24 +81,27 @@ def estimates_of(figures: Figures, fit: Fit) -> list[Estimate]:
     """A thruster's gain is given whole, as in the file: its own share times that of all."""
     (shared,) = figures.where("shared gain")
     found = []
-    for at in np.flatnonzero(fit.free):
-        figure, value = figures.all[at], float(fit.values[at])
-        before, sigma = float(figure.start), float(np.sqrt(fit.covariance[at, at]))
-        if figure.kind == "shared gain":
+    for at, (figure, finding) in enumerate(zip(figures.all, fit.findings, strict=True)):
+        if finding is Finding.ABSENT:
             continue
-        # What the logs leave open beside the overall scale, which they seldom fix.
-        with_scale = fit.covariance[at, shared] ** 2 / fit.covariance[shared, shared]
-        own_sigma = np.sqrt(max(sigma**2 - with_scale, 0.0))
-        determined = bool(own_sigma < _DETERMINED_BELOW * max(figure.sigma, abs(value - before)))
-        if figure.kind in ("mass", "linear drag", "quadratic drag", "coupling"):
-            determined &= figure.place[0] not in fit.calmed
+        value = (fit.hull_values if figure.kind in OF_A_FOIL else fit.values)[at]
+        before, centre = figure.start, fit.hull_values[at]
+        sigma = np.sqrt(fit.covariance[at, at]) or figure.sigma
+        if figure.log is not None and sigma > DETERMINED_BELOW * figure.sigma:
+            finding = Finding.UNDETERMINED
+        if finding is Finding.UNPHYSICAL:  # the logs say nothing credible about it
+            centre, sigma = before, figure.sigma
         if figure.kind == "gain":
             thruster, side = figure.place
             before = figures.vehicle.file.thruster[thruster].gain[side]
             pair, slopes = [at, shared], before * fit.values[[shared, at]]
-            sigma = float(np.sqrt(slopes @ fit.covariance[np.ix_(pair, pair)] @ slopes))
-            value *= float(slopes[0])
-        low = float(max(value - _SIGMAS_95 * sigma, figure.low))
-        high = float(min(value + _SIGMAS_95 * sigma, figure.high))
-        found.append(Estimate(figure.name, figure.unit, before, value, low, high, determined))
+            sigma = np.sqrt(slopes @ fit.covariance[np.ix_(pair, pair)] @ slopes)
+            value, centre = value * before * fit.values[shared], centre * slopes[0]
+        low = min(max(centre - _SIGMAS_95 * sigma, figure.low), value)
+        high = max(min(centre + _SIGMAS_95 * sigma, figure.high), value)
+        numbers = float(before), float(value), float(low), float(high)
+        determined = finding is Finding.FITTED
+        found.append(
+            Estimate(figure.name, figure.unit, *numbers, determined, finding, figure.in_file)
+        )
     return found

@@ -1,80 +1,23 @@
-"""Cuts logs into short windows, and predicts each from its first sample and the commands."""
+"""Cuts a track into short windows, and predicts each from its first sample and the commands."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from limphome.arrays import Array, Flags, Indices
-from limphome.compiled import compiled
-from limphome.logs.recording import Recording
+from limphome.arrays import Array, Indices
+from limphome.compiled import compiled, inlined
+from limphome.identification.figures import Model
+from limphome.identification.track import HORIZON_S, Track, interpolated, nearest
 from limphome.model import equations as eq
 from limphome.model.dynamics import Dynamics
-from limphome.model.equations import GeneralBody
+from limphome.model.equations import GeneralBody, Motion, Six
 from limphome.model.integrators import exponential_step
-from limphome.model.simulator import lag_remaining, lag_remaining_mean
-from limphome.model.state import ATTITUDE, LINEAR, VELOCITY, read_motion
-from limphome.model.vehicle import Vehicle
+from limphome.model.state import VELOCITY, read_motion
 
-HORIZON_S = 2.0
 CHECKPOINTS = 10
-_STEPS = 48  # they reach a little past the horizon, as samples need not fall on it
-_STEP_S = 0.05
-_LONGEST_GAP_S = 1.1
-_DRIVEN_SHARE = 0.05  # of full force
-_LAG_FORGETS_IN = 6.0  # time constants
-_BEFORE_DIAGNOSIS_S = 5.0
-
-
-@dataclass(frozen=True, eq=False)
-class Track:
-    """A recording as the fit takes it: whole samples alone, and commands as forces."""
-
-    time_s: Array
-    states: Array
-    command_time_s: Array
-    demand_n: Array
-
-    @classmethod
-    def of(cls, recording: Recording, vehicle: Vehicle) -> "Track":
-        states = recording.states.copy()
-        states[:, :3] = 0.0  # position plays no part in the motion
-        held = [7 + axis for axis in range(6) if axis not in vehicle.dynamics.axes]
-        states[:, held] = 0.0
-        whole = np.isfinite(states).all(axis=1)
-        whole &= states[:, LINEAR].any(axis=1)  # exact zeros are a Doppler log without lock
-        whole &= recording.nav_time_s < recording.first_diagnosis_s - _BEFORE_DIAGNOSIS_S
-        if vehicle.dynamics.planar:
-            states[:, 4:6] = 0.0
-        states = states[whole]
-        states[:, ATTITUDE] /= np.linalg.norm(states[:, ATTITUDE], axis=1, keepdims=True)
-        demand_n = vehicle.curves.force_n(recording.commands)
-        return cls(recording.nav_time_s[whole], states, recording.command_time_s, demand_n)
-
-    def mean_thrust_n(self, edges_s: Array, lag_s: Array) -> Array:
-        """(rows, spans, 2 × thrusters): lagged demand between each row's edges, each way."""
-        return _mean_thrust_n(self.command_time_s, self.demand_n, lag_s, edges_s)
-
-    def window_starts(self, spacing_s: float) -> Indices:
-        """The samples, about this far apart, that a whole window without gaps follows."""
-        time_s = self.time_s
-        if not len(time_s):
-            return np.empty(0, np.int64)
-        starts = np.flatnonzero(np.diff(np.floor(time_s / spacing_s + 0.01), prepend=-np.inf))
-        ends = _nearest(time_s, time_s[starts] + HORIZON_S)
-        gaps = np.cumsum(np.diff(time_s, prepend=time_s[0]) > _LONGEST_GAP_S)
-        whole = np.abs(time_s[ends] - time_s[starts] - HORIZON_S) < _STEPS * _STEP_S - HORIZON_S
-        whole &= time_s[starts] + HORIZON_S < time_s[-1] + 1e-6
-        whole &= time_s[starts] >= self.command_time_s[0]
-        whole &= time_s[ends] <= self.command_time_s[-1] + _LONGEST_GAP_S
-        return np.asarray(starts[whole & (gaps[starts] == gaps[ends])])
-
-    def is_driven(self, starts: Indices, full_n: Array) -> Flags:
-        """Whether any thruster does real work in each window."""
-        edges_s = self.time_s[starts, None] + np.array([0.0, HORIZON_S])
-        mean_n = np.abs(self.mean_thrust_n(edges_s, np.zeros(len(full_n))))
-        both_ways_n = mean_n.reshape(len(starts), len(full_n), 2).sum(axis=2)
-        return np.asarray((both_ways_n > _DRIVEN_SHARE * full_n).any(axis=1))
+STEP_S = 0.05
+_SMOOTHED_OVER = 24  # steps
+_USUAL_LAG_S = 0.15  # of thrust and navigation together
 
 
 class Windows:
@@ -83,95 +26,130 @@ class Windows:
     def __init__(self, track: Track, starts: Indices) -> None:
         self.track, self.start_s, self._first = track, track.time_s[starts], track.states[starts]
         ahead_s = np.linspace(0.0, HORIZON_S, CHECKPOINTS + 1)[1:]
-        samples = _nearest(track.time_s, self.start_s[:, None] + ahead_s)
-        self.time_s = track.time_s[samples]
-        self.measured = track.states[samples][..., VELOCITY]
-        self.held = np.broadcast_to(self._first[:, None, VELOCITY], self.measured.shape)
-        self._places = (self.time_s - self.start_s[:, None]) / _STEP_S
-        self._steps = min(int(self._places.max(initial=0.0) + 1.001), _STEPS)
+        self._samples = nearest(track.time_s, self.start_s[:, None] + ahead_s)
+        self.time_s = track.time_s[self._samples]
+        self.measured = track.states[self._samples][..., VELOCITY]
+        self.held = np.repeat(self._first[:, None, VELOCITY], CHECKPOINTS, axis=1)
+        self.seen = np.ones(6, dtype=bool)  # the axes on which something was measured
+        self._places = (self.time_s - self.start_s[:, None]) / STEP_S
+        self._steps = int(self._places.max(initial=0.0) + 1.001)
+        middles_s = self.start_s[:, None] + STEP_S * (np.arange(self._steps) + 0.5)
+        self._along = interpolated(middles_s, track.time_s, track.states[:, VELOCITY])
         self._thrust: dict[tuple[bytes, float], Array] = {}
 
     def __len__(self) -> int:
         return len(self.start_s)
 
-    def predict(self, dynamics: Dynamics, gains: Array, delay_s: float = 0.0) -> Array:
-        """`delay_s` is how much older than their stamps the samples are, beside the commands."""
-        key = dynamics.lag_s.tobytes(), delay_s
+    def predict(self, model: Model, given: Sequence[int] = ()) -> Array:
+        """On the `given` axes the motion is not predicted, but taken from the log."""
+        return self._predict_from(self._first, model, given)
+
+    def pushes_n(self, span_s: float) -> Array:
+        """(windows, 6, 2 × thrusters): the demand that each axis's motion after `span_s` answers."""
+        return np.repeat(self._demand_n(0.0, span_s)[:, None], 6, axis=1)
+
+    def _demand_n(self, from_s: float, to_s: float) -> Array:
+        edges_s = self.start_s[:, None] + np.array([from_s, to_s])
+        lag_s = np.full(self.track.demand_n.shape[1], _USUAL_LAG_S)
+        return self.track.mean_thrust_n(edges_s, lag_s)[:, 0]
+
+    def _predict_from(self, first: Array, model: Model, given: Sequence[int]) -> Array:
+        dynamics = model.dynamics
+        key = dynamics.lag_s.tobytes(), model.delay_s
         if key not in self._thrust:  # most trials of a fit change neither
-            edges_s = (self.start_s - delay_s)[:, None] + _STEP_S * np.arange(self._steps + 1)
+            steps = np.arange(-_SMOOTHED_OVER, self._steps + 1)
+            edges_s = (self.start_s - model.delay_s)[:, None] + STEP_S * steps
             self._thrust = dict(list(self._thrust.items())[-2:])
             self._thrust[key] = self.track.mean_thrust_n(edges_s, dynamics.lag_s)
-        wrenches = self._thrust[key] @ wrench_per_demand(dynamics, gains)
-        return _predict(dynamics.general_body(), self._first, wrenches, self._places)
+        wrenches = _smoothed(self._thrust[key] @ model.wrench_per_demand(), model.smoothing_s)
+        cosine, sine = np.cos(model.misalignment_rad), np.sin(model.misalignment_rad)
+        logged_from_true = np.array([[cosine, -sine], [sine, cosine]])
+        first = first.copy()
+        first[:, 7:9] = first[:, 7:9] @ logged_from_true
+        predicted = _predict(
+            body_with(dynamics, given),
+            model.munk_share,
+            model.lift,
+            first,
+            wrenches,
+            np.array(given, dtype=np.int64),
+            self._along,
+            self._places,
+        )
+        predicted[..., :2] = predicted[..., :2] @ logged_from_true.T
+        return predicted
 
 
-def wrench_per_demand(dynamics: Dynamics, gains: Array) -> Array:
-    return np.repeat(dynamics.wrench_per_n.T, 2, axis=0) * gains.reshape(-1, 1)
+def body_with(dynamics: Dynamics, given: Sequence[int]) -> GeneralBody:
+    """No force moves it along the `given` axes."""
+    body = dynamics.general_body()
+    if given:
+        moving = [axis for axis in dynamics.axes if axis not in given]
+        inverse = body.values[eq.INVERSE_MASS : eq.INVERSE_MASS + 36].reshape(6, 6)
+        inverse[:] = 0.0
+        inverse[np.ix_(moving, moving)] = np.linalg.inv(dynamics.mass[np.ix_(moving, moving)])
+    return body
 
 
-def rms(errors: Sequence[Array]) -> Array:
-    """For each axis, over all the rows of all the arrays."""
-    return np.asarray(np.sqrt(np.mean(np.concatenate(errors) ** 2, axis=0)))
-
-
-def _nearest(time_s: Array, wanted_s: Array) -> Indices:
-    return np.searchsorted((time_s[1:] + time_s[:-1]) / 2, wanted_s)
-
-
-@compiled
-def _mean_thrust_n(time_s: Array, demand_n: Array, lag_s: Array, edges_s: Array) -> Array:
-    rows, spans = len(edges_s), edges_s.shape[1] - 1
-    mean_n = np.zeros((rows, spans, 2 * len(lag_s)))
-    force_n = np.empty(2 * len(lag_s))
-    for row in range(rows):
-        now_s = edges_s[row, 0] - _LAG_FORGETS_IN * lag_s.max()
-        entry = max(np.searchsorted(time_s, now_s, side="right") - 1, 0)
-        for at in range(len(lag_s)):
-            force_n[2 * at] = max(demand_n[entry, at], 0.0)
-            force_n[2 * at + 1] = min(demand_n[entry, at], 0.0)
-        for span in range(-1, spans):  # the first only brings the lags up to date
-            end_s = edges_s[row, span + 1]
-            while now_s < end_s:
-                while entry + 1 < len(time_s) and time_s[entry + 1] <= now_s:
-                    entry += 1
-                until_s = end_s if entry + 1 == len(time_s) else min(end_s, time_s[entry + 1])
-                step_s, left, left_mean = until_s - now_s, 0.0, 0.0
-                share = step_s / (end_s - edges_s[row, span]) if span >= 0 else 0.0
-                for at in range(len(lag_s)):
-                    if at == 0 or lag_s[at] != lag_s[at - 1]:
-                        left = lag_remaining(lag_s[at], step_s)
-                        left_mean = lag_remaining_mean(lag_s[at], step_s)
-                    for side in range(2):
-                        demand = demand_n[entry, at]
-                        wanted_n = min(demand, 0.0) if side else max(demand, 0.0)
-                        behind_n = force_n[2 * at + side] - wanted_n
-                        force_n[2 * at + side] = wanted_n + left * behind_n
-                        mean_n[row, span, 2 * at + side] += share * (
-                            wanted_n + left_mean * behind_n
-                        )
-                now_s = until_s
-    return mean_n
+@inlined
+def step(body: GeneralBody, munk_share: float, lift: Array, motion: Motion, thrust: Six) -> Motion:
+    velocity = motion[2]
+    munk = eq.cross(velocity[:3], eq.times_mass(body, velocity)[:3])
+    wrench = thrust[:3] + eq.add3(thrust[3:], 1.0 - munk_share, munk)
+    lifted = 0.0, lift[1] * velocity[1], 0.0, 0.0, 0.0, lift[5] * velocity[5]
+    wrench = eq.add6(wrench, -abs(velocity[0]), lifted)
+    return exponential_step(body, motion, wrench, STEP_S)
 
 
 @compiled
-def _predict(body: GeneralBody, first: Array, wrenches: Array, places: Array) -> Array:
+def _smoothed(wrenches: Array, smoothing_s: Array) -> Array:
+    """To first order, smoothing the thrust does what smoothing the velocity does."""
+    result = np.empty((len(wrenches), wrenches.shape[1] - _SMOOTHED_OVER, 6))
+    shares = STEP_S / (smoothing_s + STEP_S)
+    for window in range(len(wrenches)):
+        for axis in range(6):
+            value, share = wrenches[window, 0, axis], shares[(axis > 1) + (axis > 2)]
+            for at in range(wrenches.shape[1]):
+                value += share * (wrenches[window, at, axis] - value)
+                if at >= _SMOOTHED_OVER:
+                    result[window, at - _SMOOTHED_OVER, axis] = value
+    return result
+
+
+@compiled
+def _predict(
+    body: GeneralBody,
+    munk_share: float,
+    lift: Array,
+    first: Array,
+    wrenches: Array,
+    given: Indices,
+    logged: Array,
+    places: Array,
+) -> Array:
     """`places` counts steps from the start; between two steps, velocity is interpolated."""
     steps = wrenches.shape[1]
     predicted, path = np.empty((len(first), places.shape[1], 6)), np.empty((steps + 1, 6))
-    current = eq.triple_at(body.values, eq.CURRENT_NED)
+    current, now = eq.triple_at(body.values, eq.CURRENT_NED), np.empty(6)
     for window in range(len(first)):
-        position, attitude, v = read_motion(first[window])
-        motion = position, attitude, eq.add3(v[:3], -1.0, eq.to_body(attitude, current)) + v[3:]
+        position, attitude, _ = read_motion(first[window])
         path[0] = first[window, 7:]
-        for step in range(steps):
-            motion = exponential_step(body, motion, eq.six_at(wrenches[window, step], 0), _STEP_S)
-            v = eq.add3(motion[2][:3], 1.0, eq.to_body(motion[1], current)) + motion[2][3:]
+        for at in range(steps):
             for axis in range(6):
-                path[step + 1, axis] = v[axis]
+                now[axis] = path[at, axis]
+            for axis in given:
+                now[axis] = logged[window, at, axis]
+            v = eq.six_at(now, 0)
+            v = eq.add3(v[:3], -1.0, eq.to_body(attitude, current)) + v[3:]
+            thrust = eq.six_at(wrenches[window, at], 0)
+            _, attitude, v = step(body, munk_share, lift, (position, attitude, v), thrust)
+            v = eq.add3(v[:3], 1.0, eq.to_body(attitude, current)) + v[3:]
+            for axis in range(6):
+                path[at + 1, axis] = v[axis]
         for at in range(places.shape[1]):
-            step = min(int(places[window, at]), steps - 1)
-            share = places[window, at] - step
+            before = min(int(places[window, at]), steps - 1)
+            share = places[window, at] - before
             for axis in range(6):
-                before = path[step, axis]
-                predicted[window, at, axis] = before + share * (path[step + 1, axis] - before)
+                start = path[before, axis]
+                predicted[window, at, axis] = start + share * (path[before + 1, axis] - start)
     return predicted

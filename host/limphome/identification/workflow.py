@@ -7,15 +7,18 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from limphome.arrays import Array, Indices
+from limphome.arrays import Indices
 from limphome.errors import InputError
 from limphome.files import spare_inputs
-from limphome.identification.figures import AXES, Figures, Model
+from limphome.identification.channels import miswiring, sides_are_unproven
+from limphome.identification.figures import Figures, Model
 from limphome.identification.fitted_file import fitted_vehicle, write_vehicle
 from limphome.identification.fitting import fit
+from limphome.identification.inertial import InertialWindows
+from limphome.identification.objections import CHECK_CHANNELS, cautions, objection
 from limphome.identification.result import Identification, Prediction, estimates_of
-from limphome.identification.unexplained import unexplained_squares
-from limphome.identification.windows import HORIZON_S, Track, Windows
+from limphome.identification.track import HORIZON_S, Track
+from limphome.identification.windows import Windows
 from limphome.logs.reading import read_log
 from limphome.logs.recording import Recording
 from limphome.model.vehicle import Vehicle, load_vehicle
@@ -24,8 +27,7 @@ MAX_LOGS = 50
 _SPACING_S = 1.0  # between the starts of windows
 _MOST_WINDOWS = 800
 _MOST_CHECKED = 4000  # windows of each log
-_LEAST_DRIVEN_S = 15.0
-_FAULTY_BELOW, _WEAK_BELOW = 0.35, 0.65  # of the other thrusters' gain
+_LEAST_DRIVEN_S, _PLENTY_S = 8.0, 60.0
 
 Log = Recording | str | Path
 
@@ -84,45 +86,89 @@ def _identify(
         for each in recordings
         if np.isfinite(each.first_diagnosis_s)
     ]
-    tracks = [Track.of(each, vehicle) for each in recordings]
+    tracks = _tracks(vehicle, recordings, fitted_on)
+    with_velocity = tracks[0].inertial is None
     starts, driven_s = _choose_windows(vehicle, tracks[:fitted_on])
     if driven_s < _LEAST_DRIVEN_S:
         verdict = (
             f"The logs hold too little motion to identify anything: {driven_s:.0f} s under thrust "
-            f"with full navigation, where {_LEAST_DRIVEN_S:.0f} s is the least. "
+            f"with navigation, where {_LEAST_DRIVEN_S:.0f} s is the least. "
             "Log a minute or two of driving to and fro on every axis."
         )
         return Identification(None, verdict, notes)
     used = [at for at, each in enumerate(starts) if len(each)]
-    figures = Figures(vehicle, [recordings[at].name for at in used])
-    result = fit(figures, [Windows(tracks[at], starts[at]) for at in used], _SPACING_S, progress)
+    checked = [_windows(each, _spread(each.window_starts(0.1), _MOST_CHECKED)) for each in tracks]
+    dense = [each for at in used if (each := checked[at])]
+    if order := miswiring(vehicle, dense):
+        verdict = (
+            f"No file was written: the logs move as if {order.described(vehicle.thruster_names)}. "
+            f"{CHECK_CHANNELS} If they are right, fit a log from before the fault."
+        )
+        return Identification(None, verdict, notes)
+    if sides_are_unproven(vehicle, dense):
+        doubt = "turn too little under thrust to tell port from starboard."
+        if vehicle.dynamics.planar and vehicle.dynamics.in_fluid:  # its turning is half of a boat
+            verdict = f"No file was written: the logs {doubt} Log turns both ways too."
+            return Identification(None, verdict, notes)
+        notes.append(f"The logs {doubt} Check the thrusters' order by other means.")
+    figures = Figures(vehicle, [recordings[at].name for at in used], with_velocity)
+    logs = [each for at in used if (each := _windows(tracks[at], starts[at]))]
+    result = fit(figures, logs, _SPACING_S, progress)
     models = {at: figures.model(result.values, log) for log, at in enumerate(used)}
     model = figures.model(result.values)
     predictions = []
-    for at, (recording, track) in enumerate(zip(recordings, tracks, strict=True)):
-        if len(checked := _spread(track.window_starts(0.1), _MOST_CHECKED)):
-            windows, after = Windows(track, checked), models.get(at, model)
+    for at, (recording, windows) in enumerate(zip(recordings, checked, strict=True)):
+        if windows:
+            after = models.get(at, model)
             predictions.append(
                 _prediction(recording.name, at >= fitted_on, windows, vehicle, after)
             )
         else:
-            notes.append(f"{recording.name}: holds no {HORIZON_S:g} s of full navigation; unused.")
+            needed = "velocity" if with_velocity else "attitude"
+            notes.append(f"{recording.name}: holds no {HORIZON_S:g} s of {needed}; unused.")
+    if not with_velocity:
+        notes.append(_without_velocity(vehicle, logs))
     estimates = estimates_of(figures, result)
-    if result.calmed:
-        notes.append(
-            f"No model follows the {' and '.join(AXES[axis] for axis in result.calmed)} in these "
-            "logs, so the fitted file damps that motion out. Do not use it to plan such turns."
-        )
-    if objection := _objection(vehicle, model.gains, predictions, notes):
-        return Identification(None, objection, notes, estimates, predictions)
-    squares = np.concatenate([unexplained_squares(tracks[at], models[at]) for at in used])
-    unexplained = np.sqrt(np.maximum(squares.sum(axis=0) / max(len(squares), 1), 0.0))
+    if reason := objection(figures, result, predictions):
+        return Identification(None, f"No file was written: {reason}", notes, estimates, predictions)
+    notes += cautions(figures, result, predictions)
+    of_file = [each.determined for each in estimates if each.in_file]
     verdict = (
         f"Fitted to {sum(recordings[at].duration_s for at in used):.0f} s of log. The logs "
-        f"determine {sum(each.determined for each in estimates)} of {len(estimates)} figures."
+        f"determine {sum(of_file)} of the file's {len(of_file)} figures."
     )
-    fitted = fitted_vehicle(vehicle, model, unexplained)
-    return Identification(fitted, verdict, notes, estimates, predictions)
+    return Identification(fitted_vehicle(vehicle, model), verdict, notes, estimates, predictions)
+
+
+def _tracks(vehicle: Vehicle, recordings: list[Recording], fitted_on: int) -> list[Track]:
+    """With velocity, unless most of the driving was done without it."""
+    with_it, without = (
+        [Track.of(each, vehicle, with_velocity) for each in recordings]
+        for with_velocity in (True, False)
+    )
+    with_s, without_s = (
+        _choose_windows(vehicle, each[:fitted_on])[1] for each in (with_it, without)
+    )
+    return with_it if with_s >= min(without_s / 2, _PLENTY_S) else without
+
+
+def _windows(track: Track, starts: Indices) -> Windows | None:
+    kind = Windows if track.inertial is None else InertialWindows
+    return kind(track, starts) if len(starts) else None
+
+
+def _without_velocity(vehicle: Vehicle, logs: Sequence[Windows]) -> str:
+    seen = np.any([log.seen for log in logs], axis=0)
+    parts = [
+        "surge and sway are judged by the accelerometer"
+        if seen[0]
+        else "with no accelerometer, surge and sway keep the file's figures"
+    ]
+    if not vehicle.dynamics.planar:
+        parts.append(
+            "heave is judged by the depth" if seen[2] else "with no depth, heave keeps the file's"
+        )
+    return f"The logs have no velocity: {'; '.join(parts)}."
 
 
 def _spread(places: Indices, most: int) -> Indices:
@@ -156,45 +202,14 @@ def _choose_windows(vehicle: Vehicle, tracks: Sequence[Track]) -> tuple[list[Ind
 def _prediction(
     name: str, held_out: bool, windows: Windows, vehicle: Vehicle, after: Model
 ) -> Prediction:
-    """The file's own model is given the same current and delay as the fitted one."""
-    before = replace(vehicle.dynamics, current_ned_mps=after.dynamics.current_ned_mps)
+    """The file's own model is given the same current and navigation as the fitted one."""
+    dynamics = replace(vehicle.dynamics, current_ned_mps=after.dynamics.current_ned_mps)
+    before = replace(after, dynamics=dynamics, gains=np.ones_like(after.gains))
     paths = {
         "held": windows.held,
-        "before": windows.predict(before, np.ones_like(after.gains), after.delay_s),
-        "fitted": windows.predict(after.dynamics, after.gains, after.delay_s),
+        "before": windows.predict(before),
+        "fitted": windows.predict(after),
     }
     ends = {key: np.nan_to_num(path[:, -1]).clip(-1e3, 1e3) for key, path in paths.items()}
-    return Prediction(name, held_out, windows.time_s[:, -1], windows.measured[:, -1], ends)
-
-
-def _objection(
-    vehicle: Vehicle, gains: Array, predictions: Sequence[Prediction], notes: list[str]
-) -> str | None:
-    """Why the fit must not be flown. A fault written into the file would never be diagnosed."""
-    remedy = "Check the order and signs of the thrusters, and the log's frame."
-    gains = np.where(vehicle.dynamics.force_low_n[:, None] < 0, gains, gains[:, :1])
-    shares = gains.min(axis=1) / max(float(np.median(gains)), 0.1)
-    names = np.array(vehicle.thruster_names)
-    if len(faulty := names[shares < _FAULTY_BELOW]):
-        return (
-            f"No file was written: in these logs {', '.join(faulty)} gave little thrust, or pushed "
-            f"the wrong way. {remedy} If they are right, fit a log from before the fault."
-        )
-    fitted_on = [each for each in predictions if not each.held_out]
-    errors = {
-        model: np.sqrt(np.mean([each.rms_error(model) ** 2 for each in fitted_on], axis=0))
-        for model in ("held", "fitted")
-    }
-    axes = list(vehicle.dynamics.axes)
-    ratios = errors["fitted"][axes] / np.maximum(errors["held"][axes], 1e-9)
-    if ratios.min() > 0.7:
-        return f"No file was written: the motion in these logs does not follow the thrust. {remedy}"
-    notes += [
-        f"{name} gives only {share:.0%} of what the others do. Inspect it: the fitted file takes "
-        "that as normal."
-        for name, share in zip(names, shares, strict=True)
-        if share < _WEAK_BELOW
-    ]
-    if poor := [AXES[axis] for axis, ratio in zip(axes, ratios, strict=True) if ratio > 0.9]:
-        notes.append(f"The model predicts {' and '.join(poor)} no better than a held velocity.")
-    return None
+    axes = tuple(axis for axis in vehicle.dynamics.axes if windows.seen[axis])
+    return Prediction(name, held_out, windows.time_s[:, -1], windows.measured[:, -1], ends, axes)
