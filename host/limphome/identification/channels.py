@@ -120,8 +120,8 @@ class _Judge:
         sluggishness = dynamics.mass.diagonal() / _SPAN_S + dynamics.linear_drag.diagonal() / 2
         self._liveliest = _LIVELIEST / sluggishness[axes, None]
         sluggishness += dynamics.quadratic_drag.diagonal() * scales.top_speeds(dynamics) / 2
-        # A pilot or autopilot mostly pushes against roll and pitch, so those may not answer at all.
-        self._dullest = (_DULLEST * np.array([1, 1, 1, 0, 0, 1]) / sluggishness)[axes, None]
+        # Heave, roll and pitch may not answer at all: thrust often only holds them where they are.
+        self._dullest = (_DULLEST * np.array([1, 1, 0, 0, 0, 1]) / sluggishness)[axes, None]
 
     def improved(self, start: Order) -> tuple[float, Order]:
         """By the best mirroring of one channel, or swap of two, for as long as one helps."""

@@ -23,7 +23,6 @@ _LIST_OF_NUMBERS = re.compile(r"\[\n([-+.,e\d\s]+)\]")
 
 def fitted_vehicle(vehicle: Vehicle, model: Model) -> Vehicle:
     content, fitted, file = _content(vehicle), model.dynamics, vehicle.file
-    content["body"].pop("unexplained_wrench", None)
     # Only the sum of rigid and added inertia shows in the motion; the added part takes the change.
     change = (fitted.mass - vehicle.dynamics.mass).diagonal()
     added_mass = np.array(file.body.added_mass)

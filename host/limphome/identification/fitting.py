@@ -110,8 +110,6 @@ class _Fitter:
         figures = self._figures
         pushed = figures.at_limit(self._values)
         pushed &= [each is Finding.FITTED for each in self._findings]
-        import os
-        if os.environ.get("DBG") and pushed.any(): print("     pushed",[f"{figures.all[i].name} {self._values[i]:.3g}" for i in np.flatnonzero(pushed)],self._values[figures.where("munk","lift","shared gain")])
         self._keep(np.flatnonzero(pushed), Finding.UNPHYSICAL)
         for axis in _ROTATIONS:
             own = figures.of_axes((axis,), *OF_AN_AXIS)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from limphome.identification.figures import AXES
+from limphome.identification.fitting import Finding
 from limphome.identification.result import Estimate, Identification, Prediction
 from limphome.identification.track import HORIZON_S
 from limphome.model.vehicle import Vehicle
@@ -24,6 +25,7 @@ from limphome.records.page import (
 )
 
 _MODELS = {"held": "velocity held", "before": "file before", "fitted": "fitted"}
+_KEPT = (Finding.UNDETERMINED, Finding.UNPHYSICAL)
 _LOGS_DRAWN = 4
 _LONGEST_DRAWN_S = 300.0
 
@@ -57,9 +59,10 @@ def write_report(path: Path, before: Vehicle, found: Identification) -> None:
             ),
         ]
     blocks += [Heading("What the logs could not determine"), *_undetermined(before, found)]
-    rows = [_row(each) for each in found.estimates]
     header = ("Figure", "Unit", "Before", "Fitted", "95% interval", "")
-    blocks += [Heading("Figures"), Table(header, rows)]
+    for title, in_file in (("Figures", True), ("Found too, but not in a vehicle file", False)):
+        rows = [_row(each) for each in found.estimates if each.in_file == in_file]
+        blocks += [Heading(title), Table(header, rows)]
     write_page(path, f"{before.name}: identification", blocks)
 
 
@@ -83,12 +86,11 @@ def _row(each: Estimate) -> tuple[str, ...]:
 
 def _undetermined(before: Vehicle, found: Identification) -> list[Block]:
     blocks: list[Block] = []
-    if found.undetermined:
+    if kept := [each.name for each in found.estimates if each.in_file and each.finding in _KEPT]:
         blocks.append(
-            "These rest mostly on the file. Drive each axis alone, both ways, slowly and fast; a "
-            "mixer's commands cannot tell apart thrusters that always work together: "
-            + "; ".join(found.undetermined)
-            + "."
+            "These keep the file's value, and a thruster's gain follows that of all. Drive each "
+            "axis alone, both ways, slowly and fast; a mixer's commands cannot tell apart "
+            f"thrusters that always work together: {'; '.join(kept)}."
         )
     if before.dynamics.in_fluid:
         blocks.append(
@@ -110,7 +112,7 @@ def _motion(prediction: Prediction, axes: tuple[int, ...]) -> Figure:
     time_s = time_s[shown]
     gaps = np.diff(time_s, prepend=time_s[0]) > max(HORIZON_S, 3 * np.ptp(time_s) / len(time_s))
     with drawing(11.0, 0.7 + 1.35 * len(axes)) as figure:
-        for axis, plot in zip(axes, figure.subplots(len(axes), sharex=True), strict=True):
+        for axis, plot in zip(axes, np.ravel(figure.subplots(len(axes), sharex=True)), strict=True):
             for label, values, colour, width in (
                 ("measured", measured, GREY, 2.2),
                 ("fitted", prediction.by_model["fitted"], BLUE, 1.0),

@@ -160,13 +160,13 @@ def _windows(track: Track, starts: Indices) -> Windows | None:
 def _without_velocity(vehicle: Vehicle, logs: Sequence[Windows]) -> str:
     seen = np.any([log.seen for log in logs], axis=0)
     parts = [
-        "surge and sway are judged by the accelerometer"
+        f"surge and sway stand for the speed gained in {HORIZON_S:g} s, by the accelerometer"
         if seen[0]
         else "with no accelerometer, surge and sway keep the file's figures"
     ]
     if not vehicle.dynamics.planar:
         parts.append(
-            "heave is judged by the depth" if seen[2] else "with no depth, heave keeps the file's"
+            "heave stands for the mean rate of sinking" if seen[2] else "with no depth, heave keeps the file's"
         )
     return f"The logs have no velocity: {'; '.join(parts)}."
 

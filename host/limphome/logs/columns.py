@@ -30,10 +30,11 @@ _Names = tuple[str, ...]
 _Four = Annotated[tuple[str, ...], Field(min_length=4, max_length=4)]
 
 _CLOCKS_PER_S = {"time_s": 1.0, "time_ms": 1e3, "time_us": 1e6, "time_ns": 1e9}
+_VELOCITIES = ("velocity_body", "velocity_body_mps", "velocity_world_mps")  # may all be missing
 _ONE_OF = (
     ("period_s", *_CLOCKS_PER_S),
     ("quaternion_xyzw", "quaternion_wxyz", "euler_deg", "euler_rad"),
-    ("velocity_body", "velocity_body_mps", "velocity_world_mps"),
+    _VELOCITIES,
     ("velocity_body", "rates_rps", "rates_dps"),
     ("pulse_us", "command", "force_n"),
 )
@@ -64,6 +65,7 @@ class ColumnsFile(FileTable):
     time_us: str | None = None
     time_ns: str | None = None
     position_m: _Names | None = None
+    depth_m: str | None = None
     quaternion_xyzw: _Four | None = None
     quaternion_wxyz: _Four | None = None
     euler_deg: _Names | None = None
@@ -82,9 +84,11 @@ class ColumnsFile(FileTable):
     def _says_each_thing_once(self) -> Self:
         for keys in _ONE_OF:
             given = [key for key in keys if getattr(self, key) is not None]
-            if len(given) != 1:
+            if len(given) > 1 or (not given and keys is not _VELOCITIES):
                 problem = f"{' and '.join(given)} say the same" if given else "a key is missing"
                 raise ValueError(f"{problem}. Give exactly one of: {', '.join(keys)}.")
+        if self.depth_m and self.position_m:
+            raise ValueError("depth_m and position_m say the same. Give one of them.")
         for key, (full, planar) in _IN_THE_PLANE.items():
             if (names := getattr(self, key)) is not None and len(names) not in (full, len(planar)):
                 raise ValueError(
@@ -226,6 +230,8 @@ def _specific_force_mps2(table: _Table, columns: ColumnsFile) -> Array:
 
 def _states(table: _Table, columns: ColumnsFile) -> Array:
     states = np.full((len(table.sheet.rows), STATE_SIZE), np.nan)
+    if columns.depth_m:  # downward in either frame
+        states[:, 2] = table[[columns.depth_m]][:, 0] * (-1 if columns.frame == "flu" else 1)
     if columns.position_m:
         states[:, POSITION] = _vectors(table, columns, "position_m")
     states[:, ATTITUDE] = _attitude(table, columns)

@@ -93,7 +93,7 @@ class BodyKeys(FileTable):
     added_mass: Annotated[_SixBySix, AfterValidator(_symmetric)] = _ZERO
     linear_drag: Annotated[_SixBySix, AfterValidator(_dissipative)] = _ZERO
     quadratic_drag: _SixBySix = _ZERO
-    # What the model leaves unexplained, as a mean over one second; `identify` measures it.
+    # What the model leaves unexplained, as a mean over one second. Only older fitted files have it.
     unexplained_wrench: Annotated[tuple[NonNegative, ...], Field(min_length=6, max_length=6)] = (
         _ZERO[0]
     )
