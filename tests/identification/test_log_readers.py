@@ -70,7 +70,7 @@ def test_a_wrong_table_is_refused_with_the_cause(tmp_path, log, file, old, new, 
         limphome.read_log("girona500", *paths)
 
 
-def tlog(parameters, boots_s=(10.0,), flags=831):
+def tlog(parameters, boots_s=(10.0,), flags=831, extra=lambda link, ms: []):
     """Facing east and moving east at 1 m/s, with output 1 at 1700 µs and output 2 at 1400."""
     link = mavlink.MAVLink(None, 1, 1)
     messages = [link.param_value_encode(k.encode(), v, 9, 0, 0) for k, v in parameters.items()]
@@ -80,6 +80,7 @@ def tlog(parameters, boots_s=(10.0,), flags=831):
             link.local_position_ned_encode(ms, 1, 2, 3, 0, 1, 0),
             link.ekf_status_report_encode(flags, 0, 0, 0, 0, 0),
             link.servo_output_raw_encode(1000 * ms % 2**32, 0, 1700, 1400, *[1500] * 6),
+            *extra(link, ms),
         ]
     return b"".join(struct.pack(">Q", 17 * 10**14) + each.pack(link) for each in messages)
 
@@ -116,6 +117,58 @@ def test_a_tlog_outlasts_the_servo_clock_wrapping_and_a_reboot(tmp_path):
 
 def test_velocity_that_the_autopilot_only_guessed_is_dropped(tmp_path):
     assert np.isnan(read_tlog(tmp_path, tlog(WIRING, flags=167)).states[:, 7:10]).all()
+
+
+def test_a_tlog_gives_its_imu_in_si_units_and_says_when_it_was_armed(tmp_path):
+    def extra(link, ms):
+        armed = 128 * (11_000 <= ms < 12_000)
+        return [
+            link.raw_imu_encode(1000 * ms, 100, 0, -1000, 0, -500, 250, 0, 0, 0),
+            link.heartbeat_encode(mavlink.MAV_TYPE_SUBMARINE, 3, armed, 0, 0),
+        ]
+
+    read = read_tlog(tmp_path, tlog(WIRING, extra=extra))
+    np.testing.assert_allclose(read.imu_time_s, read.nav_time_s, atol=1e-9)
+    np.testing.assert_allclose(read.imu[0], [0, -0.5, 0.25, 0.980665, 0, -9.80665])
+    assert read.armed_at([0.5, 1.5, 2.5]).tolist() == [False, True, False]
+    assert read_tlog(tmp_path, tlog(WIRING)).armed_at([-1.0, 1.0]).all()
+
+
+@pytest.mark.parametrize("name", ["no-position-motor4-dead.BIN", "no-position-motor4-dead.tlog"])
+def test_with_no_dvl_depth_and_the_imu_still_arrive(shared, name):
+    log = limphome.read_log(HEAVY, shared / "data/sitl" / name)
+    assert np.isnan(log.states[:, [0, 1, 7, 8, 9]]).all()
+    assert np.nanmax(log.states[:, 2]) == pytest.approx(4.85, abs=0.1)  # the same dive in both
+    np.testing.assert_allclose(log.imu.mean(axis=0), [0, 0, 0, 0, 0, -9.81], atol=0.05)
+    assert log.armed_at(log.nav_time_s).sum() / 10 == pytest.approx(225.5, abs=1.5)
+
+
+def test_short_lists_are_for_a_planar_vehicle_alone(tmp_path):
+    paths = tmp_path / "l.csv", tmp_path / "c.toml"
+    paths[0].write_text("x,y,yaw,u,v,r,m\n1,2,90,3,4,0.5,0\n1,2,90,3,4,0.5,0\n")
+    keys = (
+        'frame = "flu"\nperiod_s = 0.1\nposition_m = ["x", "y"]\neuler_deg = ["yaw"]\n'
+        'velocity_body = ["u", "v", "r"]\naccelerometer_mps2 = ["x", "y"]\n'
+    )
+    paths[1].write_text(f"{keys}command = {['m'] * 2}")
+    read, half = limphome.read_log("otter", *paths), np.sqrt(0.5)
+    np.testing.assert_allclose(read.states[0], [1, -2, 0, half, 0, 0, -half, 3, -4, 0, 0, 0, -0.5])
+    np.testing.assert_allclose(read.imu[0], [0, 0, -0.5, 1, -2, -9.80665])
+    paths[1].write_text(f"{keys}command = {['m'] * 5}")
+    with pytest.raises(InputError, match="position_m has the short list of a planar vehicle"):
+        limphome.read_log("girona500", *paths)
+
+
+@pytest.mark.parametrize("frame", ["frd", "flu"])
+def test_a_table_may_have_a_depth_and_no_velocity(tmp_path, frame):
+    (tmp_path / "l.csv").write_text("d,o\n3,0\n3,0\n")
+    (tmp_path / "c.toml").write_text(
+        f'frame = "{frame}"\nperiod_s = 0.1\ndepth_m = "d"\neuler_deg = {["o"] * 3}\n'
+        f"rates_rps = {['o'] * 3}\ncommand = {['o'] * 5}"
+    )
+    read = limphome.read_log("girona500", tmp_path / "l.csv", tmp_path / "c.toml")
+    assert read.states[0, 2] == 3
+    assert np.isnan(read.states[0, [0, 1, 7, 8, 9]]).all()
 
 
 def test_another_vehicles_log_is_refused(tmp_path):

@@ -48,11 +48,13 @@ class Order:
 
 def miswiring(vehicle: Vehicle, logs: Sequence[Windows]) -> Order | None:
     """An order of the channels that explains the motion plainly better than the one given."""
-    lead, best = best_order(vehicle, logs)
-    if lead > _PLAINLY_BETTER:
-        return best
+    lead, best = _best_order(vehicle, logs)
     swapped = _reflected(vehicle, _SIDES)
-    return swapped if _lead(vehicle, logs, swapped) > _TELLS_SIDES else None
+    sides_fit = _lead(vehicle, logs, swapped) > _TELLS_SIDES
+    # A short log may want more changes beside the swap; the next try will show if they are real.
+    if lead > _PLAINLY_BETTER and not (sides_fit and (best.thrusters == swapped.thrusters).all()):
+        return best
+    return swapped if sides_fit else None
 
 
 def sides_are_unproven(vehicle: Vehicle, logs: Sequence[Windows]) -> bool:
@@ -69,14 +71,16 @@ def _lead(vehicle: Vehicle, logs: Sequence[Windows], order: Order) -> float:
     return float(other - given)
 
 
-def best_order(vehicle: Vehicle, logs: Sequence[Windows]) -> tuple[float, Order]:
-    """With its lead over the order given."""
+def _best_order(vehicle: Vehicle, logs: Sequence[Windows]) -> tuple[float, Order]:
+    """With its lead over the order given, with or without one thruster."""
     judge = _Judge(vehicle, logs)
     given, *mistakes = _usual_mistakes(vehicle)
     found = [judge.improved(given)]
     found += [(score - 2 * _PER_CHANGE, order) for score, order in map(judge.improved, mistakes)]
     score, best = max(found, key=lambda each: each[0])
-    return score - float(judge.scores(given.thrusters[None], given.signs[None])[0]), best
+    # A dead thruster is the likelier cause, where it explains as much. The fit will name it.
+    signs = 1 - np.eye(len(given.signs) + 1, len(given.signs), dtype=np.int64)
+    return score - float(judge.scores(np.tile(given.thrusters, (len(signs), 1)), signs).max()), best
 
 
 def _reflected(vehicle: Vehicle, reflection: tuple[int, int, int]) -> Order:
@@ -142,7 +146,7 @@ class _Judge:
 
     def scores(self, thrusters: Indices, signs: Indices) -> Array:
         ends_n = self._ends_n[thrusters]
-        ends_n = np.where(signs[..., None] > 0, ends_n, ends_n[..., ::-1])
+        ends_n = np.where(signs[..., None] > 0, ends_n, ends_n[..., ::-1] * -signs[..., None])
         wrenches = self._wrench_per_n[:, thrusters, None] * ends_n
         wrenches = wrenches.reshape(*wrenches.shape[:2], -1)  # (axes, orders, 2 × channels)
         motion, pushes = self._products[:, :1, 0], self._products[:, 1:, 1:]

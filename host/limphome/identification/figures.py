@@ -1,6 +1,7 @@
 """The figures that are fitted: where each starts, how far off it may be, and what it changes."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,11 +15,16 @@ from limphome.model.vehicle import Vehicle
 AXES = ("surge", "sway", "heave", "roll", "pitch", "yaw")
 Kind = Literal[
     "mass", "linear drag", "quadratic drag", "coupling", "net weight", "righting", "gain",
-    "shared gain", "lag", "munk", "lift", "delay", "smoothing", "misalignment", "current",
+    "shared gain", "lag", "munk", "lift", "start-up", "velocity offset", "accelerometer offset",
+    "delay", "smoothing", "misalignment", "current",
 ]  # fmt: skip
+# A log's velocity and rates; all that it has without velocity; or its accelerometer alone.
+Sensed = Literal["velocity", "inertial", "accelerometer"]
 OF_AN_AXIS: tuple[Kind, ...] = ("mass", "linear drag", "quadratic drag")
 # A real hull at speed also acts as a foil. The vehicle file has no key for that.
 OF_A_FOIL: tuple[Kind, ...] = ("munk", "lift")
+
+_OF_EQUIPMENT: tuple[Kind, ...] = ("start-up", "velocity offset", "accelerometer offset")
 
 _OWN_GAIN, _SHARED_GAIN = 0.1, 0.15  # one sigma: each thruster's, and that of all together
 _SHARED_GAIN_RANGE = (0.3, 2.0)  # a flat battery and a shrouded propeller; too high a voltage
@@ -44,7 +50,7 @@ class Figure:
 
     @property
     def in_file(self) -> bool:
-        return self.log is None and self.kind not in OF_A_FOIL
+        return self.log is None and self.kind not in (*OF_A_FOIL, *_OF_EQUIPMENT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,35 +59,39 @@ class Model:
 
     dynamics: Dynamics
     gains: Array  # (thrusters, 2): forward and in reverse, as shares of the file's force
-    delay_s: float = 0.0  # how much older than their stamps the samples are, beside the commands
-    # Of level velocity, vertical velocity and rates.
-    smoothing_s: Array = field(default_factory=lambda: np.zeros(3))
-    misalignment_rad: float = 0.0  # how far to starboard of the true one the logged velocity points
-    munk_share: float = 1.0  # of the moment that turns a hull broadside in an ideal fluid
-    lift: Array = field(default_factory=lambda: np.zeros(6))  # linear drag for each m/s of surge
+    munk_share: float  # of the moment that turns a hull broadside in an ideal fluid
+    lift: Array  # linear drag on each axis, for each m/s of surge
+    start_up_s: float  # how long a motor gives nothing, after it is asked to start or reverse
+    velocity_offset_m: Array  # where it is measured, from the origin
+    accelerometer_offset_m: Array
+    delay_s: float  # how much older than their stamps the samples are, beside the commands
+    smoothing_s: Array  # of level velocity, vertical velocity and rates
+    misalignment_rad: float  # how far to starboard of the true one the logged velocity points
 
     def wrench_per_demand(self) -> Array:
         return np.repeat(self.dynamics.wrench_per_n.T, 2, axis=0) * self.gains.reshape(-1, 1)
 
 
 class Figures:
-    def __init__(self, vehicle: Vehicle, log_names: list[str], with_velocity: bool) -> None:
+    def __init__(self, vehicle: Vehicle, logs: Sequence[tuple[str, Sensed]]) -> None:
         self.vehicle, limits = vehicle, Limits.of(vehicle)
         self.all = [
             *_of_hull(vehicle, limits),
             *_of_weight(vehicle, limits),
             *_of_foil(vehicle, limits),
             *_of_thrusters(vehicle),
+            *_of_equipment(vehicle, limits, {sensed for _, sensed in logs}),
         ]
-        for log, name in enumerate(log_names):
-            self.all += _of_log(vehicle, log, name, with_velocity)
+        for log, (name, sensed) in enumerate(logs):
+            self.all += _of_log(vehicle, log, name, sensed)
         self.start, self.sigma, self.low, self.high = np.array(
             [(each.start, each.sigma, each.low, each.high) for each in self.all]
         ).T
         self.in_file = np.array([each.in_file for each in self.all])
         self._by_ratio = self.where("mass", "shared gain")
         self._tails_from = np.ones(len(self.all))  # in sigmas
-        self._tails_from[self.where("gain", "current", "delay", "smoothing")] = 2.0
+        self._tails_from[self.where("current", "delay", "smoothing")] = 2.0
+        self._tails_from[self.where("gain")] = 4.0
         self._tails_from[self.where("shared gain")] = 100.0  # nothing else fixes the scale
 
     def where(self, *kinds: Kind) -> Indices:
@@ -130,6 +140,9 @@ class Figures:
             "gain": np.ones((len(file.lag_s), 2)),
             "shared gain": np.array(1.0),
             "lag": np.array(file.lag_s.mean()),
+            "start-up": np.array(0.0),
+            "velocity offset": np.zeros(3),
+            "accelerometer offset": np.zeros(3),
             "delay": np.array(0.0),
             "current": np.zeros(3),
             "smoothing": np.zeros(3),
@@ -154,12 +167,15 @@ class Figures:
         )
         return Model(
             dynamics,
-            arrays["shared gain"] * arrays["gain"],
-            float(arrays["delay"]),
-            arrays["smoothing"],
-            float(np.radians(arrays["misalignment"])),
-            float(arrays["munk"]),
-            arrays["lift"],
+            gains=arrays["shared gain"] * arrays["gain"],
+            munk_share=float(arrays["munk"]),
+            lift=arrays["lift"],
+            start_up_s=float(arrays["start-up"]),
+            velocity_offset_m=arrays["velocity offset"],
+            accelerometer_offset_m=arrays["accelerometer offset"],
+            delay_s=float(arrays["delay"]),
+            smoothing_s=arrays["smoothing"],
+            misalignment_rad=float(np.radians(arrays["misalignment"])),
         )
 
 
@@ -175,7 +191,9 @@ def _of_hull(vehicle: Vehicle, limits: Limits) -> list[Figure]:
     dynamics, body = vehicle.dynamics, vehicle.file.body
     masses, added = dynamics.mass.diagonal(), np.diag(body.added_mass)
     inertia = np.array(body.inertia_kgm2)
-    spare = np.r_[(1 - _LEAST_ADDED) * added[:3], added[3:] + 0.8 * _slack(inertia) * inertia.diagonal()]
+    spare = np.r_[
+        (1 - _LEAST_ADDED) * added[:3], added[3:] + 0.6 * _slack(inertia) * inertia.diagonal()
+    ]
     spare = np.minimum(spare, 0.9 * _slack(dynamics.mass) * masses)
     # What full thrust would feel at top speed gives drag a size, even where the file has none.
     gross = scales.gross_wrench(dynamics).max(axis=0)
@@ -275,11 +293,32 @@ def _of_thrusters(vehicle: Vehicle) -> list[Figure]:
     ]  # fmt: skip
 
 
-def _of_log(vehicle: Vehicle, log: int, name: str, with_velocity: bool) -> list[Figure]:
+def _of_equipment(vehicle: Vehicle, limits: Limits, sensed: set[Sensed]) -> list[Figure]:
+    sensors: dict[str, Kind] = {}
+    if "velocity" in sensed:
+        sensors["velocity sensor"] = "velocity offset"
+    if sensed - {"velocity"}:
+        sensors["accelerometer"] = "accelerometer offset"
+    most_m = limits.radius_m
+    found = [
+        Figure(f"{sensor}, {way}", "m", kind, (axis,), 0.0, most_m / 5, -most_m, most_m)
+        for sensor, kind in sensors.items()
+        for axis, way in enumerate(("ahead of the origin", "to starboard of the origin"))
+    ]
+    if vehicle.dynamics.in_fluid:
+        found.append(Figure("start-up of the motors", "s", "start-up", (), 0.0, 0.1, 0.0, 0.6))
+    return found
+
+
+def _of_log(vehicle: Vehicle, log: int, name: str, sensed: Sensed) -> list[Figure]:
+    with_velocity = sensed == "velocity"
+    source = "accelerometer" if sensed == "accelerometer" else "navigation"
     # Commands are stamped late too, and smoothing done afterwards looks ahead.
-    found = [Figure("navigation delay", "s", "delay", (), 0.0, 0.15, -0.5, 1.0)]
+    found = [Figure(f"{source} delay", "s", "delay", (), 0.0, 0.15, -0.5, 1.0)]
     for at, what in enumerate(("level velocity", "vertical velocity", "rates")):
-        if (with_velocity or at == 2) and not (vehicle.dynamics.planar and at == 1):
+        if (with_velocity or (sensed == "inertial" and at == 2)) and not (
+            vehicle.dynamics.planar and at == 1
+        ):
             found.append(Figure(f"smoothing of {what}", "s", "smoothing", (at,), 0, 0.15, 0, 0.6))
     if with_velocity:
         found.append(Figure("misalignment of velocity", "°", "misalignment", (), 0, 4, -60, 60))

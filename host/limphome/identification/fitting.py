@@ -110,18 +110,23 @@ class _Fitter:
         figures = self._figures
         pushed = figures.at_limit(self._values)
         pushed &= [each is Finding.FITTED for each in self._findings]
+        # A rotation that seems quicker than any hull's says little against its other figures.
+        too_high = pushed & (self._values > figures.start)
         self._keep(np.flatnonzero(pushed), Finding.UNPHYSICAL)
         for axis in _ROTATIONS:
             own = figures.of_axes((axis,), *OF_AN_AXIS)
-            if not pushed[own].any():
+            if not too_high[own].any():
                 continue
             # Thrust always rules yaw, and one of its two drags can do the work of both.
-            if axis != _YAW or pushed[own[0]] or not self._fitted()[own[1:]].any():
-                self._keep(own, Finding.UNPHYSICAL)
+            if axis != _YAW or too_high[own[0]] or not self._fitted()[own[1:]].any():
+                for at in own:
+                    self._findings[at], self._values[at] = Finding.UNPHYSICAL, figures.start[at]
                 self._given.append(axis)
         return bool(pushed.any())
 
-    def _keep_unclear(self, places: Indices, values: Array, covariance: Array, sigmas: float) -> None:
+    def _keep_unclear(
+        self, places: Indices, values: Array, covariance: Array, sigmas: float
+    ) -> None:
         """Couplings slow the planner, and a foil costs a second fit."""
         moved = np.abs(values - self._figures.start)[places]
         unclear = moved <= sigmas * np.sqrt(covariance.diagonal()[places])

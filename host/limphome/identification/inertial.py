@@ -6,7 +6,7 @@ import numpy as np
 
 from limphome.arrays import Array, Flags, Indices
 from limphome.compiled import compiled
-from limphome.identification.figures import Model
+from limphome.identification.figures import Model, Sensed
 from limphome.identification.track import HORIZON_S, Track, interpolated, nearest
 from limphome.identification.windows import STEP_S, Windows, body_with, step
 from limphome.model import equations as eq
@@ -24,6 +24,8 @@ class InertialWindows(Windows):
     rate of sinking.
     """
 
+    sensed: Sensed = "inertial"
+
     def __init__(self, track: Track, starts: Indices) -> None:
         super().__init__(track, starts)
         assert track.inertial is not None
@@ -33,24 +35,32 @@ class InertialWindows(Windows):
         middles_s = self._grid_s + STEP_S / 2
         self._states = track.states[nearest(track.time_s, middles_s)]
         self._states[:, ANGULAR] = interpolated(middles_s, track.time_s, track.states[:, ANGULAR])
-        self._grid_thrust: dict[tuple[bytes, float], Array] = {}
+        self._grid_thrust: dict[tuple[bytes, float, float], Array] = {}
         self.seen[:3] = np.isfinite(track.inertial[0])
         sums = np.nan_to_num(track.inertial)
         self.measured[..., :3], trend = self._observed(track.time_s, sums)
         self.held[..., 2] = trend[..., 2] / HORIZON_S
 
     def predict(self, model: Model, given: Sequence[int] = ()) -> Array:
-        key = model.dynamics.lag_s.tobytes(), model.delay_s
+        key = model.dynamics.lag_s.tobytes(), model.delay_s, model.start_up_s
         if key not in self._grid_thrust:
             edges_s = np.r_[self._grid_s, self._grid_s[-1] + STEP_S] - model.delay_s
-            self._grid_thrust = dict(list(self._grid_thrust.items())[-2:])
-            self._grid_thrust[key] = self.track.mean_thrust_n(edges_s[None], model.dynamics.lag_s)
+            self._grid_thrust = dict(list(self._grid_thrust.items())[-3:])
+            self._grid_thrust[key] = self.track.mean_thrust_n(
+                edges_s[None], model.dynamics.lag_s, model.start_up_s
+            )
         wrenches = self._grid_thrust[key][0] @ model.wrench_per_demand()
         body = body_with(model.dynamics, (3, 4, 5))
         velocities, sums = _reckon(body, model.lift, self._states, wrenches, self._restarts)
-        first = self._first.copy()
-        first[:, LINEAR] = interpolated(self.start_s, self._grid_s, velocities)
-        predicted = self._predict_from(first, model, given)
+        rates_rps = self._states[:, ANGULAR]
+        swing_mps = rates_rps @ np.cross(np.eye(3), model.accelerometer_offset_m)
+        inward_mps = STEP_S * np.cumsum(np.cross(rates_rps, swing_mps), axis=0)
+        sums[:, :2] += (swing_mps + inward_mps)[:, :2]
+        predicted = np.zeros_like(self.measured)
+        if self.seen[3:].any():
+            first = self._first.copy()
+            first[:, LINEAR] = interpolated(self.start_s, self._grid_s, velocities)
+            predicted = self._predict_from(first, model, given)
         predicted[..., :3] = self._observed(self._grid_s, sums)[0] * self.seen[:3]
         return predicted
 
@@ -69,6 +79,16 @@ class InertialWindows(Windows):
         observed[..., :2] -= trend[..., :2]
         observed[..., 2] /= HORIZON_S
         return observed, trend
+
+
+class AccelerometerWindows(InertialWindows):
+    """To fit beside a log's velocity, whose smoothing would otherwise pass for mass."""
+
+    sensed: Sensed = "accelerometer"
+
+    def __init__(self, track: Track, starts: Indices) -> None:
+        super().__init__(track, starts)
+        self.seen[2:] = False
 
 
 @compiled

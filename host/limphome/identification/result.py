@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
     high: float
     determined: bool
     finding: Finding
-    in_file: bool  # else it is of one log, or of the hull as a foil
+    in_file: bool  # else no key of a vehicle file holds it
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ def estimates_of(figures: Figures, fit: Fit) -> list[Estimate]:
         value = (fit.hull_values if figure.kind in OF_A_FOIL else fit.values)[at]
         before, centre = figure.start, fit.hull_values[at]
         sigma = np.sqrt(fit.covariance[at, at]) or figure.sigma
-        if figure.log is not None and sigma > DETERMINED_BELOW * figure.sigma:
+        if not figure.in_file and sigma > DETERMINED_BELOW * figure.sigma:
             finding = Finding.UNDETERMINED
         if finding is Finding.UNPHYSICAL:  # the logs say nothing credible about it
             centre, sigma = before, figure.sigma

@@ -14,7 +14,7 @@ from limphome.identification.track import HORIZON_S
 from limphome.identification.windows import CHECKPOINTS, Windows
 
 _MOST_ROUNDS = 40
-_SETTLED = 0.5  # a fall in the cost, a χ², that no longer matters
+_SETTLED = 1.0  # a fall in the cost, a χ², that no longer matters
 _NUDGE = 1e-5  # of a figure's prior sigma
 _TAILS = 20.0  # Student's degrees of freedom: a collision or a tug on the tether counts for little
 _LEAST_SCATTER = 1e-4  # m/s and rad/s
@@ -37,7 +37,7 @@ class Problem:
         self._axes = [axis for axis in axes if seen[axis] and axis not in given]
         # Errors within a window go together, and windows overlap: count about one a second.
         self._weight = min(spacing_s, HORIZON_S) / CHECKPOINTS
-        self._variance = np.concatenate([log.measured for log in logs]).var(axis=(0, 1))[self._axes]
+        self._alike = [[at for at, b in enumerate(logs) if b.sensed == a.sensed] for a in logs]
 
     def first_guess(self) -> Array:
         """The file's figures, but for thrusters that plainly push the wrong way, or not at all.
@@ -70,7 +70,7 @@ class Problem:
         errors = self._errors(values)
         for _ in range(_MOST_ROUNDS):
             tick()
-            scatter = self._scatter(errors)
+            scatter = self._scatters(errors)
             information, pulls = self._linearised(values, free, errors, scatter)
             moved, steepness = figures.surprise(values)
             prior = np.diag(steepness**2)
@@ -111,33 +111,46 @@ class Problem:
         errors *= windows.seen
         return np.fmax(np.fmin(errors[..., self._axes], _WILDEST), -_WILDEST)  # NaN too
 
-    def _scatter(self, errors: list[Array]) -> Array:
+    def _scatters(self, errors: list[Array]) -> list[Array]:
+        """For each log; those of one kind of sensor share theirs."""
+        shared = {
+            alike[0]: self._scatter([errors[at] for at in alike], [self._logs[at] for at in alike])
+            for log, alike in enumerate(self._alike)
+            if log == alike[0]
+        }
+        return [shared[alike[0]] for alike in self._alike]
+
+    def _scatter(self, errors: list[Array], logs: list[Windows]) -> Array:
         """What counts as an ordinary error on each axis.
 
         Where the model explains little of an axis's motion, the errors are its own flaws. They are
         made to count for less, or they would bend the figures of the axes that it does explain.
         """
+        variance = np.concatenate([log.measured for log in logs]).var(axis=(0, 1))[self._axes]
         sizes = np.abs(np.concatenate(errors)).reshape(-1, len(self._axes))
         typical = np.sqrt(np.mean(np.minimum(sizes, np.quantile(sizes, 0.98, axis=0)) ** 2, axis=0))
         typical = np.maximum(typical, _LEAST_SCATTER)
-        skill = np.maximum(1 - typical**2 / np.maximum(self._variance, typical**2), _LEAST_SKILL)
+        skill = np.maximum(1 - typical**2 / np.maximum(variance, typical**2), _LEAST_SKILL)
         return np.asarray(typical / np.sqrt(skill / skill.max()))
 
-    def _cost(self, values: Array, errors: list[Array], scatter: Array) -> float:
+    def _cost(self, values: Array, errors: list[Array], scatter: list[Array]) -> float:
         moved = self._figures.surprise(values)[0]
-        misfit = sum(np.log1p((each / scatter) ** 2 / _TAILS).sum() for each in errors)
+        misfit = sum(
+            np.log1p((each / usual) ** 2 / _TAILS).sum()
+            for each, usual in zip(errors, scatter, strict=True)
+        )
         return float(self._weight * (_TAILS + 1) * misfit + moved @ moved)
 
     def _linearised(
-        self, values: Array, free: Flags, errors: list[Array], scatter: Array
+        self, values: Array, free: Flags, errors: list[Array], scatter: list[Array]
     ) -> tuple[Array, Array]:
         """The data's information, and the pull of each stretch of log on each figure."""
         figures = self._figures
         information, pulls = np.zeros((len(values), len(values))), []
         for log, (windows, error) in enumerate(zip(self._logs, errors, strict=True)):
             used = [at for at in np.flatnonzero(free) if figures.all[at].log in (None, log)]
-            trust = (_TAILS + 1) / (_TAILS + (error / scatter) ** 2)
-            root = np.sqrt(self._weight * trust) / scatter
+            trust = (_TAILS + 1) / (_TAILS + (error / scatter[log]) ** 2)
+            root = np.sqrt(self._weight * trust) / scatter[log]
             slopes = np.empty((len(used), *error.shape))
             for row, at in enumerate(used):
                 nudged = values.copy()

@@ -1,6 +1,7 @@
 """A recording as the fit takes it: whole samples alone, and commands as forces."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
@@ -56,9 +57,17 @@ class Track:
         demand_n = vehicle.curves.force_n(recording.commands)
         return cls(time_s[whole], states, recording.command_time_s, demand_n, inertial)
 
-    def mean_thrust_n(self, edges_s: Array, lag_s: Array) -> Array:
+    @cached_property
+    def _started_s(self) -> Array:
+        """For each row and thruster: when it was last asked to start, or to turn about."""
+        changed = np.diff(np.sign(self.demand_n), axis=0, prepend=np.nan) != 0
+        return np.maximum.accumulate(np.where(changed, self.command_time_s[:, None], -np.inf))
+
+    def mean_thrust_n(self, edges_s: Array, lag_s: Array, start_up_s: float = 0.0) -> Array:
         """(rows, spans, 2 × thrusters): lagged demand between each row's edges, each way."""
-        return _mean_thrust_n(self.command_time_s, self.demand_n, lag_s, edges_s)
+        return _mean_thrust_n(
+            self.command_time_s, self.demand_n, self._started_s, start_up_s, lag_s, edges_s
+        )
 
     def window_starts(self, spacing_s: float) -> Indices:
         """The samples, about this far apart, that a whole window without gaps follows."""
@@ -111,7 +120,14 @@ def _inertial(recording: Recording, vehicle: Vehicle, whole: Flags) -> Array:
 
 
 @compiled
-def _mean_thrust_n(time_s: Array, demand_n: Array, lag_s: Array, edges_s: Array) -> Array:
+def _mean_thrust_n(
+    time_s: Array,
+    demand_n: Array,
+    started_s: Array,
+    start_up_s: float,
+    lag_s: Array,
+    edges_s: Array,
+) -> Array:
     rows, spans = len(edges_s), edges_s.shape[1] - 1
     mean_n = np.zeros((rows, spans, 2 * len(lag_s)))
     force_n = np.empty(2 * len(lag_s))
@@ -133,8 +149,9 @@ def _mean_thrust_n(time_s: Array, demand_n: Array, lag_s: Array, edges_s: Array)
                     if at == 0 or lag_s[at] != lag_s[at - 1]:
                         left = lag_remaining(lag_s[at], step_s)
                         left_mean = lag_remaining_mean(lag_s[at], step_s)
+                    running_s = until_s - started_s[entry, at] - start_up_s
+                    demand = demand_n[entry, at] * min(max(running_s / step_s, 0.0), 1.0)
                     for side in range(2):
-                        demand = demand_n[entry, at]
                         wanted_n = min(demand, 0.0) if side else max(demand, 0.0)
                         behind_n = force_n[2 * at + side] - wanted_n
                         force_n[2 * at + side] = wanted_n + left * behind_n

@@ -6,13 +6,13 @@ import numpy as np
 
 from limphome.arrays import Array, Indices
 from limphome.compiled import compiled, inlined
-from limphome.identification.figures import Model
+from limphome.identification.figures import Model, Sensed
 from limphome.identification.track import HORIZON_S, Track, interpolated, nearest
 from limphome.model import equations as eq
 from limphome.model.dynamics import Dynamics
 from limphome.model.equations import GeneralBody, Motion, Six
 from limphome.model.integrators import exponential_step
-from limphome.model.state import VELOCITY, read_motion
+from limphome.model.state import ANGULAR, LINEAR, VELOCITY, read_motion
 
 CHECKPOINTS = 10
 STEP_S = 0.05
@@ -22,6 +22,8 @@ _USUAL_LAG_S = 0.15  # of thrust and navigation together
 
 class Windows:
     """Windows of one track. Velocities are (windows, checkpoints, 6), over ground."""
+
+    sensed: Sensed = "velocity"
 
     def __init__(self, track: Track, starts: Indices) -> None:
         self.track, self.start_s, self._first = track, track.time_s[starts], track.states[starts]
@@ -35,7 +37,7 @@ class Windows:
         self._steps = int(self._places.max(initial=0.0) + 1.001)
         middles_s = self.start_s[:, None] + STEP_S * (np.arange(self._steps) + 0.5)
         self._along = interpolated(middles_s, track.time_s, track.states[:, VELOCITY])
-        self._thrust: dict[tuple[bytes, float], Array] = {}
+        self._thrust: dict[tuple[bytes, float, float], Array] = {}
 
     def __len__(self) -> int:
         return len(self.start_s)
@@ -45,7 +47,7 @@ class Windows:
         return self._predict_from(self._first, model, given)
 
     def pushes_n(self, span_s: float) -> Array:
-        """(windows, 6, 2 × thrusters): the demand that each axis's motion after `span_s` answers."""
+        """(windows, 6, 2 × thrusters): the demand that each axis answers over `span_s`."""
         return np.repeat(self._demand_n(0.0, span_s)[:, None], 6, axis=1)
 
     def _demand_n(self, from_s: float, to_s: float) -> Array:
@@ -55,17 +57,19 @@ class Windows:
 
     def _predict_from(self, first: Array, model: Model, given: Sequence[int]) -> Array:
         dynamics = model.dynamics
-        key = dynamics.lag_s.tobytes(), model.delay_s
+        key = dynamics.lag_s.tobytes(), model.delay_s, model.start_up_s
         if key not in self._thrust:  # most trials of a fit change neither
             steps = np.arange(-_SMOOTHED_OVER, self._steps + 1)
             edges_s = (self.start_s - model.delay_s)[:, None] + STEP_S * steps
-            self._thrust = dict(list(self._thrust.items())[-2:])
-            self._thrust[key] = self.track.mean_thrust_n(edges_s, dynamics.lag_s)
+            self._thrust = dict(list(self._thrust.items())[-3:])
+            self._thrust[key] = self.track.mean_thrust_n(edges_s, dynamics.lag_s, model.start_up_s)
         wrenches = _smoothed(self._thrust[key] @ model.wrench_per_demand(), model.smoothing_s)
         cosine, sine = np.cos(model.misalignment_rad), np.sin(model.misalignment_rad)
         logged_from_true = np.array([[cosine, -sine], [sine, cosine]])
         first = first.copy()
         first[:, 7:9] = first[:, 7:9] @ logged_from_true
+        swing = np.cross(np.eye(3), model.velocity_offset_m)  # rates @ swing is rates × offset
+        first[:, LINEAR] -= first[:, ANGULAR] @ swing
         predicted = _predict(
             body_with(dynamics, given),
             model.munk_share,
@@ -76,6 +80,7 @@ class Windows:
             self._along,
             self._places,
         )
+        predicted[..., :3] += predicted[..., 3:] @ swing
         predicted[..., :2] = predicted[..., :2] @ logged_from_true.T
         return predicted
 

@@ -14,7 +14,7 @@ from limphome.identification.channels import miswiring, sides_are_unproven
 from limphome.identification.figures import Figures, Model
 from limphome.identification.fitted_file import fitted_vehicle, write_vehicle
 from limphome.identification.fitting import fit
-from limphome.identification.inertial import InertialWindows
+from limphome.identification.inertial import AccelerometerWindows, InertialWindows
 from limphome.identification.objections import CHECK_CHANNELS, cautions, objection
 from limphome.identification.result import Identification, Prediction, estimates_of
 from limphome.identification.track import HORIZON_S, Track
@@ -111,11 +111,18 @@ def _identify(
             verdict = f"No file was written: the logs {doubt} Log turns both ways too."
             return Identification(None, verdict, notes)
         notes.append(f"The logs {doubt} Check the thrusters' order by other means.")
-    figures = Figures(vehicle, [recordings[at].name for at in used], with_velocity)
-    logs = [each for at in used if (each := _windows(tracks[at], starts[at]))]
+    named = [
+        (recordings[at].name, each) for at in used if (each := _windows(tracks[at], starts[at]))
+    ]
+    if with_velocity:
+        named += _accelerometers(vehicle, recordings[:fitted_on])
+    logs = [windows for _, windows in named]
+    figures = Figures(vehicle, [(name, windows.sensed) for name, windows in named])
     result = fit(figures, logs, _SPACING_S, progress)
     models = {at: figures.model(result.values, log) for log, at in enumerate(used)}
-    model = figures.model(result.values)
+    # A log that was not fitted is taken to have the navigation of the longest that was.
+    longest = models[max(used, key=lambda at: len(starts[at]))]
+    model = replace(longest, dynamics=figures.model(result.values).dynamics)
     predictions = []
     for at, (recording, windows) in enumerate(zip(recordings, checked, strict=True)):
         if windows:
@@ -157,6 +164,19 @@ def _windows(track: Track, starts: Indices) -> Windows | None:
     return kind(track, starts) if len(starts) else None
 
 
+def _accelerometers(vehicle: Vehicle, recordings: list[Recording]) -> list[tuple[str, Windows]]:
+    felt = [each for each in recordings if len(each.imu)]
+    tracks = [Track.of(each, vehicle, with_velocity=False) for each in felt]
+    found: list[tuple[str, Windows]] = [
+        (recording.name, AccelerometerWindows(track, starts))
+        for recording, track, starts in zip(
+            felt, tracks, _choose_windows(vehicle, tracks)[0], strict=True
+        )
+        if len(starts)
+    ]
+    return [(name, windows) for name, windows in found if windows.seen.any()]
+
+
 def _without_velocity(vehicle: Vehicle, logs: Sequence[Windows]) -> str:
     seen = np.any([log.seen for log in logs], axis=0)
     parts = [
@@ -166,7 +186,9 @@ def _without_velocity(vehicle: Vehicle, logs: Sequence[Windows]) -> str:
     ]
     if not vehicle.dynamics.planar:
         parts.append(
-            "heave stands for the mean rate of sinking" if seen[2] else "with no depth, heave keeps the file's"
+            "heave stands for the mean rate of sinking"
+            if seen[2]
+            else "with no depth, heave keeps the file's"
         )
     return f"The logs have no velocity: {'; '.join(parts)}."
 
