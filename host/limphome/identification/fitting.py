@@ -15,7 +15,8 @@ _CLEAR_SIGMAS = 3.0
 DETERMINED_BELOW = 0.7  # of the doubt that there was before
 _TRANSLATIONS, _ROTATIONS = (0, 1, 2), (3, 4, 5)
 _YAW = 5
-_STAND_IN, _LIFT_AT_MPS = 1.5, 1.0
+_STAND_IN = 1.5  # the factor by which drag may change, to stand in for a foil
+_LIFT_AT_MPS = 1.0  # linear drag may also take on the lift at this speed
 
 
 class Finding(StrEnum):
@@ -56,18 +57,21 @@ class _Fitter:
         self._findings = [Finding.FITTED] * len(figures.all)
         self._bounds = np.array([figures.low, figures.high])
         self._values = Problem(figures, logs, spacing_s).first_guess()
-        self._given: list[int] = []
+        self._given: list[int] = []  # axes whose motion is taken from the logs
+        self._seen = [
+            axis for axis in figures.vehicle.dynamics.axes if any(log.seen[axis] for log in logs)
+        ]
 
     def run(self) -> Fit:
         figures = self._figures
-        unseen = tuple(np.flatnonzero(~np.any([log.seen for log in self._logs], axis=0)).tolist())
+        unseen = tuple(axis for axis in range(6) if axis not in self._seen)
         self._keep(figures.of_axes(unseen, *OF_AN_AXIS), Finding.UNDETERMINED)
         covariance = self._solve(self._fitted())
         centres = self._values.copy()
-        # Held at the file's value, a figure that the logs want larger would shrink all thrust.
-        scale = figures.where("shared gain")
-        self._bounds[0, scale] = np.minimum(centres[scale], 1.0)
-        self._keep_unphysical()
+        if self._keep_unphysical():
+            # Held at the file's value, a figure that the logs want larger would shrink all thrust.
+            scale = figures.where("shared gain")
+            self._bounds[0, scale] = np.minimum(centres[scale], 1.0)
         self._keep_unclear(figures.where("coupling"), centres, covariance, _CLEAR_SIGMAS)
         self._keep_unclear(figures.where(*OF_A_FOIL), centres, covariance, 1.0)
         self._keep_undetermined(centres, covariance)
@@ -90,7 +94,11 @@ class _Fitter:
         self._progress(1 - 0.95**self._rounds)
 
     def _solve(self, free: Flags) -> Array:
-        problem = Problem(self._figures, self._logs, self._spacing_s, self._given)
+        # With nothing else to judge by, even those axes must be predicted.
+        others = np.setdiff1d(self._seen, self._given)
+        problem = Problem(
+            self._figures, self._logs, self._spacing_s, self._given if len(others) else ()
+        )
         free = free & (self._bounds[0] < self._bounds[1])
         self._values, covariance = problem.solve(self._values, free, self._bounds, self._tick)
         return covariance

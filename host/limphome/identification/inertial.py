@@ -31,7 +31,8 @@ class InertialWindows(Windows):
         assert track.inertial is not None
         around = np.arange(-round(_RUN_IN_S / STEP_S), self._steps + 2)
         ticks = np.unique(np.floor(self.start_s / STEP_S)[:, None] + around)
-        self._grid_s, self._restarts = STEP_S * ticks, np.diff(ticks, prepend=-np.inf) > 1
+        self._grid_s = STEP_S * ticks.astype(np.float64)
+        self._restarts = np.diff(ticks, prepend=-np.inf) > 1
         middles_s = self._grid_s + STEP_S / 2
         self._states = track.states[nearest(track.time_s, middles_s)]
         self._states[:, ANGULAR] = interpolated(middles_s, track.time_s, track.states[:, ANGULAR])

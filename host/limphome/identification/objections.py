@@ -5,17 +5,36 @@ from collections.abc import Sequence
 import numpy as np
 
 from limphome.arrays import Array
+from limphome.identification.channels import miswiring, sides_are_unproven
 from limphome.identification.figures import AXES, OF_AN_AXIS, Figures
 from limphome.identification.fitting import Finding, Fit
 from limphome.identification.result import Prediction
+from limphome.identification.windows import Windows
+from limphome.model.vehicle import Vehicle
 
-CHECK_CHANNELS = "Check the order and signs of the thrusters, and the log's frame."
+_CHECK_CHANNELS = "Check the order and signs of the thrusters, and the log's frame."
 _CHECK_FILE = "Check that the file is this vehicle's, and the units of the file and of the log."
 # Of the other thrusters' gain.
-_FAULTY_BELOW, _WEAK_BELOW, _IMPOSSIBLE_ABOVE = 0.35, 0.65, 2.0
+_FAULTY_BELOW, _WEAK_BELOW, _STRONG_ABOVE = 0.35, 0.65, 1.5
+_WIDEST_RATIO = 2.3  # of the strongest thruster's gain to the weakest's
 _FOLLOWS_BELOW, _USELESS_ABOVE = 0.7, 0.9  # of the error of a held velocity
 _WORSE_ABOVE = 1.1  # of the error of the file before
 _MISALIGNED_DEG = 10.0
+
+
+def channels_objection(vehicle: Vehicle, logs: Sequence[Windows], notes: list[str]) -> str | None:
+    """A lesser doubt is added to the notes."""
+    if order := miswiring(vehicle, logs):
+        return (
+            f"the logs move as if {order.described(vehicle.thruster_names)}. "
+            f"{_CHECK_CHANNELS} If they are right, fit a log from before the fault."
+        )
+    if sides_are_unproven(vehicle, logs):
+        doubt = "turn too little under thrust to tell port from starboard."
+        if vehicle.dynamics.planar and vehicle.dynamics.in_fluid:  # turning is half of a boat
+            return f"the logs {doubt} Log turns both ways too."
+        notes.append(f"The logs {doubt} Check the thrusters' order by other means.")
+    return None
 
 
 def objection(figures: Figures, fit: Fit, predictions: Sequence[Prediction]) -> str | None:
@@ -24,16 +43,17 @@ def objection(figures: Figures, fit: Fit, predictions: Sequence[Prediction]) -> 
     if len(faulty := names[shares.min(axis=1) < _FAULTY_BELOW]):
         return (
             f"in these logs {', '.join(faulty)} gave little thrust, or pushed the wrong way. "
-            f"{CHECK_CHANNELS} If they and the file's geometry are right, fit a log from before "
+            f"{_CHECK_CHANNELS} If they and the file's geometry are right, fit a log from before "
             "the fault."
         )
-    if len(strong := names[shares.max(axis=1) > _IMPOSSIBLE_ABOVE]):
+    means = shares.mean(axis=1)
+    if len(strong := names[(means > _STRONG_ABOVE) & (means > _WIDEST_RATIO * means.min())]):
         return (
-            f"in these logs {', '.join(strong)} gave over twice what the others did. "
+            f"in these logs {', '.join(strong)} gave over twice what another did. "
             "Check the thrust curves in the file, and the units of the thrust in the log."
         )
     if min(_ratios(predictions, "held").values()) > _FOLLOWS_BELOW:
-        return f"the motion in these logs does not follow the thrust. {CHECK_CHANNELS}"
+        return f"the motion in these logs does not follow the thrust. {_CHECK_CHANNELS}"
     (scale,) = figures.where("shared gain")
     if fit.findings[scale] is Finding.UNPHYSICAL:
         size = "far less" if _speed_share(predictions) < 1 else "far more"
@@ -59,6 +79,11 @@ def cautions(figures: Figures, fit: Fit, predictions: Sequence[Prediction]) -> l
         for name, share in zip(figures.vehicle.thruster_names, shares, strict=True)
         if share < _WEAK_BELOW
     ]
+    if loose := [axis for axis in _axes_with(figures, fit, Finding.UNPHYSICAL) if axis in (3, 4)]:
+        notes.append(
+            f"The thrust in these logs does not explain their {_listed(loose)}, so they do not "
+            "confirm the order of the thrusters that work it. Do not plan such turns."
+        )
     for finding, what in (
         (Finding.UNPHYSICAL, "No physical value fits the logs, so these keep the file's: {}."),
         (

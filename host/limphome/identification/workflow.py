@@ -10,12 +10,11 @@ from threadpoolctl import threadpool_limits
 from limphome.arrays import Indices
 from limphome.errors import InputError
 from limphome.files import spare_inputs
-from limphome.identification.channels import miswiring, sides_are_unproven
 from limphome.identification.figures import Figures, Model
 from limphome.identification.fitted_file import fitted_vehicle, write_vehicle
 from limphome.identification.fitting import fit
 from limphome.identification.inertial import AccelerometerWindows, InertialWindows
-from limphome.identification.objections import CHECK_CHANNELS, cautions, objection
+from limphome.identification.objections import cautions, channels_objection, objection
 from limphome.identification.result import Identification, Prediction, estimates_of
 from limphome.identification.track import HORIZON_S, Track
 from limphome.identification.windows import Windows
@@ -98,19 +97,6 @@ def _identify(
         return Identification(None, verdict, notes)
     used = [at for at, each in enumerate(starts) if len(each)]
     checked = [_windows(each, _spread(each.window_starts(0.1), _MOST_CHECKED)) for each in tracks]
-    dense = [each for at in used if (each := checked[at])]
-    if order := miswiring(vehicle, dense):
-        verdict = (
-            f"No file was written: the logs move as if {order.described(vehicle.thruster_names)}. "
-            f"{CHECK_CHANNELS} If they are right, fit a log from before the fault."
-        )
-        return Identification(None, verdict, notes)
-    if sides_are_unproven(vehicle, dense):
-        doubt = "turn too little under thrust to tell port from starboard."
-        if vehicle.dynamics.planar and vehicle.dynamics.in_fluid:  # its turning is half of a boat
-            verdict = f"No file was written: the logs {doubt} Log turns both ways too."
-            return Identification(None, verdict, notes)
-        notes.append(f"The logs {doubt} Check the thrusters' order by other means.")
     named = [
         (recordings[at].name, each) for at in used if (each := _windows(tracks[at], starts[at]))
     ]
@@ -136,7 +122,10 @@ def _identify(
     if not with_velocity:
         notes.append(_without_velocity(vehicle, logs))
     estimates = estimates_of(figures, result)
-    if reason := objection(figures, result, predictions):
+    dense = [each for at in used if (each := checked[at])]
+    if reason := channels_objection(vehicle, dense, notes) or objection(
+        figures, result, predictions
+    ):
         return Identification(None, f"No file was written: {reason}", notes, estimates, predictions)
     notes += cautions(figures, result, predictions)
     of_file = [each.determined for each in estimates if each.in_file]
