@@ -151,10 +151,10 @@ def test_a_file_that_holds_an_unexplained_wrench_still_opens(tmp_path):
     assert limphome.load_vehicle(tmp_path / "old.toml").file.body.unexplained_wrench[5] == 6
 
 
-@pytest.mark.parametrize("name", ["psa", "astrobee"])
-def test_a_free_flyer_keeps_its_mass_and_gains_no_drag(name):
+@pytest.mark.parametrize(("name", "seconds"), [("psa", 40), ("astrobee", 300)])  # its fans are weak
+def test_a_free_flyer_keeps_its_mass_and_gains_no_drag(name, seconds):
     vehicle = limphome.load_vehicle(name)
-    fitted = limphome.identify(vehicle, simulated_log(vehicle, gains=0.8, seconds=300)).vehicle
+    fitted = limphome.identify(vehicle, simulated_log(vehicle, gains=0.8, seconds=seconds)).vehicle
     assert fitted.dynamics.mass[0, 0] == vehicle.dynamics.mass[0, 0]
     assert not fitted.dynamics.in_fluid
     share = fitted.dynamics.force_high_n / vehicle.dynamics.force_high_n

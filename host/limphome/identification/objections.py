@@ -30,10 +30,9 @@ def channels_objection(vehicle: Vehicle, logs: Sequence[Windows], notes: list[st
             f"{_CHECK_CHANNELS} If they are right, fit a log from before the fault."
         )
     if sides_are_unproven(vehicle, logs):
-        doubt = "turn too little under thrust to tell port from starboard."
         if vehicle.dynamics.planar and vehicle.dynamics.in_fluid:  # turning is half of a boat
-            return f"the logs {doubt} Log turns both ways too."
-        notes.append(f"The logs {doubt} Check the thrusters' order by other means.")
+            return "the logs turn too little to tell port from starboard. Log turns both ways too."
+        notes.append("The logs do not tell port from starboard. Check that by other means.")
     return None
 
 
@@ -94,13 +93,15 @@ def cautions(figures: Figures, fit: Fit, predictions: Sequence[Prediction]) -> l
     ):
         if found := [f for f, its in zip(figures.all, fit.findings, strict=True) if its is finding]:
             notes.append(what.format("; ".join(each.name for each in found)))
-    notes += [
-        f"{figures.all[at].name} is {abs(fit.values[at]):.0f}° to "
-        f"{'starboard' if fit.values[at] > 0 else 'port'}. Check the compass, and how the "
-        "velocity sensor is mounted."
-        for at in figures.where("misalignment")
-        if abs(fit.values[at]) - 2 * np.sqrt(fit.covariance[at, at]) > _MISALIGNED_DEG
-    ]
+    if len(places := figures.where("misalignment")):
+        weights = 1 / fit.covariance.diagonal()[places]
+        angle_deg = np.average(fit.hull_values[places], weights=weights)
+        if abs(angle_deg) - 3 / np.sqrt(weights.sum()) > _MISALIGNED_DEG:
+            notes.append(
+                f"The logged velocity points {abs(angle_deg):.0f}° to "
+                f"{'starboard' if angle_deg > 0 else 'port'} of the hull's. Check the compass, and "
+                "how the velocity sensor is mounted."
+            )
     if poor := [a for a, ratio in _ratios(predictions, "held").items() if ratio > _USELESS_ABOVE]:
         notes.append(f"The model predicts {_listed(poor)} no better than a held velocity.")
     return notes

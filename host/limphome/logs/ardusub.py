@@ -59,7 +59,7 @@ def recording_of(name: str, streams: Streams, vehicle: Vehicle) -> Recording:
             "of thrust are missed. Use the dive's BIN file, or stream them at 10 Hz or more."
         )
     if np.isnan(states[:, 7]).all():
-        notes.append("The autopilot had no velocity over ground: it needs a DVL or like aid.")
+        notes.append("The autopilot had no velocity over ground, as with no DVL.")
     # Outputs are sampled, so a change came, on average, half-way since the sample before.
     command_time_s = sampled_s - np.minimum(periods_s, _BRIDGED_GAP_S) / 2
     start_s = nav_time_s[0]
