@@ -1,4 +1,5 @@
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -68,6 +69,13 @@ def test_a_wrong_table_is_refused_with_the_cause(tmp_path, log, file, old, new, 
     paths[file].write_text(paths[file].read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         limphome.read_log("girona500", *paths)
+
+
+def test_an_empty_thrust_column_is_not_taken_for_an_idle_thruster(tmp_path, log):
+    commands = log.commands.copy()
+    commands[:, 2] = np.nan
+    with pytest.raises(InputError, match="'m2' is empty"):
+        limphome.read_log("girona500", *write_table(tmp_path, replace(log, commands=commands)))
 
 
 def tlog(parameters, boots_s=(10.0,), flags=831, extra=lambda link, ms: []):

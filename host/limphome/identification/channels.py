@@ -18,7 +18,7 @@ from limphome.model.vehicle import Vehicle
 
 _SPAN_S = 1.0
 _DULLEST, _LIVELIEST = 0.35, 3.0  # how an axis may answer a force, beside what the file expects
-_CANCELLED = 0.15  # the variance of a sum of forces, beside the sum of their variances
+_CANCELLED = 0.03  # the variance of a sum of forces, beside the sum of their variances
 _UNEXPLAINED = 0.05  # the share of any axis's motion that no order can be asked to explain
 # Scores are sums over the axes of the logarithm of the motion's variance over the error's.
 _PER_CHANGE = 0.04  # orders that a mixer cannot tell apart give way to the simplest

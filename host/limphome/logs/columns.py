@@ -274,7 +274,10 @@ def _attitude(table: _Table, columns: ColumnsFile) -> Array:
 
 
 def _commands(table: _Table, columns: ColumnsFile, vehicle: Vehicle) -> Array:
-    values = table[columns.pulse_us or columns.command or columns.force_n or ()]
+    names = columns.pulse_us or columns.command or columns.force_n or ()
+    values = table[names]
+    for at in np.flatnonzero(np.isnan(values).all(axis=0))[:1]:
+        raise InputError(f"column {names[at]!r} is empty. Fill it, with neutral if it never ran.")
     rows = np.arange(len(values))[:, None]
     last_given = np.maximum.accumulate(np.where(np.isnan(values), 0, rows), axis=0)
     values = np.nan_to_num(np.take_along_axis(values, last_given, axis=0))
