@@ -176,8 +176,8 @@ class _Fitter:
         for at in figures.where("net weight", "righting"):
             low[at], high[at] = values[at] + figures.sigma[at] * np.array([-0.5, 0.5])
         if hull.munk_share < 1:
-            surge, *across = figures.of_axes(_TRANSLATIONS, "mass")
-            for at in across:
+            (surge,) = figures.of_axes((0,), "mass")
+            for at in figures.of_axes(tuple({1, 2}.intersection(self._seen)), "mass"):
                 low[at], high[at] = sorted((values[surge], values[at]))
                 values[at] += (1 - hull.munk_share) * (values[surge] - values[at])
                 self._findings[at], fitted[at] = Finding.EVENED, True
