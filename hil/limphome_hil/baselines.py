@@ -41,15 +41,15 @@ _VELOCITY_LATE_S = np.repeat([0.15, 0.05], 3)  # allowed for in real water
 class PidAutopilot:
     """Position and attitude loops feed PI loops on velocity, as in ArduSub and PX4.
 
-    If `is_told`, it learns of a fault at once and turns for home, as if an operator had seen it.
+    It learns of a fault at once and turns for home, as if an operator had seen it.
     With `reallocates`, the failed thruster is also struck from the mixer, as PX4 does.
     """
 
-    def __init__(self, scenario: Scenario, reallocates: bool, is_told: bool = True) -> None:
+    def __init__(self, scenario: Scenario, reallocates: bool) -> None:
         self._vehicle = vehicle = scenario.vehicle
         self._dynamics = dynamics = vehicle.dynamics
         self.route = Route(vehicle, scenario.file.mission())
-        self._coming = sorted(scenario.file.fault if is_told else (), key=lambda fault: fault.at_s)
+        self._coming = sorted(scenario.file.fault, key=lambda fault: fault.at_s)
         self._reallocates = reallocates
         self._mass = dynamics.mass.diagonal()
         self._most = scales.gross_wrench(dynamics).min(axis=0)

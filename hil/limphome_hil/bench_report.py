@@ -1,6 +1,5 @@
 """The bench's report: the log, what really happened, and the same fault under plain PID."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,10 +16,10 @@ from limphome_hil.scenario import Scenario
 def write_bench_report(folder: Path, scenario: Scenario, board: str, flown: Flown) -> None:
     run, truth, world = read_run(folder / "run.mcap"), flown.truth, scenario.file.world
     can_repeat = scenario.file.fault and not flown.is_outside
-    baseline = fly_baseline(scenario, is_told=False) if can_repeat else None
+    baseline = fly_baseline(scenario, reallocates=False) if can_repeat else None
     blocks: list[Block] = [Verdict(f"limphome {flown.outcome}", flown.arrived)]
     if baseline:
-        blocks += _baseline_blocks(scenario, flown, baseline)
+        blocks += _baseline_blocks(scenario, baseline)
     plant = f"{world.water} water, up to {world.model_error:.0%} model error"
     if flown.is_outside:
         plant = "another simulator as the plant (its own faults and true forces are unknown here)"
@@ -34,25 +33,18 @@ def write_bench_report(folder: Path, scenario: Scenario, board: str, flown: Flow
     write_page(folder / "report.html", f"{run.vehicle.name}: {scenario.name}", blocks)
 
 
-def _baseline_blocks(scenario: Scenario, flown: Flown, baseline: Flown) -> list[Block]:
-    opening = "With the same fault, a fixed mixer with PID"
-    if (baseline.goal_ned_m == flown.goal_ned_m).all():
-        return [Verdict(f"{opening} {baseline.outcome}", baseline.arrived)]
-    away_m = math.dist(baseline.truth.states[-1, :3], flown.goal_ned_m)
+def _baseline_blocks(scenario: Scenario, baseline: Flown) -> list[Block]:
+    sent = "was sent home at that moment, as if by an operator. It " * bool(scenario.file.home)
     return [
-        Verdict(
-            f"{opening} noticed nothing, carried on, and ended {away_m:.1f} m from home.", False
-        ),
-        "In another run it was sent home at the moment of the fault, as if by an operator. Then it "
-        + fly_baseline(scenario, is_told=True).outcome,
+        Verdict(f"With the same fault, a fixed mixer with PID {sent}{baseline.outcome}", baseline.arrived),
+        "With the failed thruster also struck from its mixer at once, as PX4 can do, it "
+        + fly_baseline(scenario, reallocates=True).outcome,
     ]
 
 
-def fly_baseline(scenario: Scenario, is_told: bool) -> Flown:
+def fly_baseline(scenario: Scenario, reallocates: bool) -> Flown:
     with open_rig(scenario.vehicle.wiring, in_process=True, seed=scenario.file.seed) as rig:
-        return fly_scenario(
-            scenario, PidAutopilot(scenario, reallocates=False, is_told=is_told), rig
-        )
+        return fly_scenario(scenario, PidAutopilot(scenario, reallocates), rig)
 
 
 def tracks(run: Run, scenario: Scenario, flown: Flown, baseline: Flown | None) -> list[Track]:

@@ -6,7 +6,7 @@ from limphome import InputError
 from limphome_hil.bench import bench
 from limphome_hil.campaign.draws import Conditions, draw_scenario
 from limphome_hil.campaign.runner import campaign
-from limphome_hil.campaign.statistics import chance_of_such_a_gap, rate
+from limphome_hil.campaign.statistics import mcnemar_p_value, rate
 from limphome_hil.campaign.trial import judge
 from limphome_hil.scenario import load_scenario
 
@@ -89,4 +89,4 @@ def test_draws_keep_to_the_stated_conditions():
 def test_the_statistics_match_textbook_values():
     interval = rate([True] * 81 + [False] * 182)  # Newcombe (1998), table I
     assert (interval.low, interval.high) == pytest.approx((0.2553, 0.3662), abs=1e-4)
-    assert chance_of_such_a_gap([True] * 9, [False] * 6 + [True] * 3) == pytest.approx(2 / 2**6)
+    assert mcnemar_p_value([True] * 9, [False] * 6 + [True] * 3) == pytest.approx(2 / 2**6)

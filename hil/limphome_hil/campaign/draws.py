@@ -14,6 +14,7 @@ from limphome.survival.failures import other_faults
 from limphome_hil.scenario import Scenario
 
 FaultSet = Literal["dead", "other", "double", "all", "none"]
+_RADIUS_IN_WAVES_M = 0.5
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,11 @@ class Conditions:
     seed: int = 0
     duration_s: float = 180.0
     max_current_mps: float = 0.2
+    stay_s: float | None = None  # a run ends so long after it arrives, if that is sooner
 
 
 def draw_scenario(base: Scenario, conditions: Conditions, number: int) -> Scenario:
-    """The base keeps its vehicle, start position, limits, planner, model error and navigation."""
+    """The base keeps its vehicle, start position, limits, planner, water and navigation."""
     random = np.random.default_rng([conditions.seed, number])
     dynamics = base.vehicle.dynamics
     start_m = np.array(base.file.start.position_m)
@@ -40,7 +42,9 @@ def draw_scenario(base: Scenario, conditions: Conditions, number: int) -> Scenar
     # On the way, so that the failure matters.
     trip_s = min(scales.travel_time_s(dynamics, goal_m - start_m, 0.0), conditions.duration_s / 3)
     times_s = np.sort(random.uniform(0.1 * trip_s, trip_s, 2)).round(2).tolist()
-    goal = {"position_m": goal_m.tolist()}
+    goal: dict[str, object] = {"position_m": goal_m.tolist()}
+    if dynamics.in_fluid and base.file.world.water != "ideal":
+        goal["radius_m"] = _RADIUS_IN_WAVES_M
     return base.changed(
         duration_s=conditions.duration_s,
         seed=int(random.integers(2**31)),

@@ -50,6 +50,7 @@ def campaign(
     seed: int = 0,
     duration_s: float = 180.0,
     max_current_mps: float = 0.2,
+    stay_s: float | None = None,
     baselines: bool = True,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -61,8 +62,10 @@ def campaign(
         raise InputError(f"give 1 to {MAX_RUNS} runs, 1 to 1024 workers, and a seed of 0 or more.")
     if not (HOLDS_FOR_S <= duration_s <= MAX_DURATION_S and 0 <= max_current_mps <= 10):
         raise InputError("give a duration of 10 s to 24 h, and a current of 0 to 10 m/s.")
+    if stay_s is not None and not stay_s >= 2 * HOLDS_FOR_S:
+        raise InputError("give a stay of 20 s or more, or none.")
     fault_set = get_args(FaultSet)[find_name(faults, get_args(FaultSet), "set of faults")]
-    conditions = Conditions(fault_set, seed, float(duration_s), float(max_current_mps))
+    conditions = Conditions(fault_set, seed, float(duration_s), float(max_current_mps), stay_s)
     scenarios = [draw_scenario(base, conditions, run) for run in range(runs)]
     folder = Path(out or RUNS_FOLDER / f"{base.name}-campaign-{fingerprint(base, conditions)}")
     journal = Journal(folder / "journal.jsonl", base, conditions)

@@ -27,7 +27,7 @@ def rate(successes: Sequence[bool]) -> Rate:
     return Rate(sum(successes), len(successes), float(interval.low), float(interval.high))
 
 
-def chance_of_such_a_gap(ours: Sequence[bool], theirs: Sequence[bool]) -> float:
+def mcnemar_p_value(ours: Sequence[bool], theirs: Sequence[bool]) -> float:
     """McNemar's exact test on the same runs: small if one method really fails more often."""
     differing = [mine for mine, other in zip(ours, theirs, strict=True) if mine != other]
     return float(binomtest(sum(differing), len(differing)).pvalue) if differing else 1.0

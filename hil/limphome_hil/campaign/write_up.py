@@ -10,7 +10,6 @@ import tomli_w
 from matplotlib.figure import Figure
 
 from limphome.files import writing
-from limphome.planning.allocation import full_allocator
 from limphome.records.page import (
     BLUE,
     GREEN,
@@ -23,10 +22,8 @@ from limphome.records.page import (
     write_page,
 )
 from limphome.records.tables import as_text_cell
-from limphome.survival.failures import Failure, ThrusterFault, crippled
-from limphome_hil.campaign.statistics import chance_of_such_a_gap
-from limphome_hil.campaign.trial import ARRIVES_WITHIN_M, HOLDS_FOR_S, HOLDS_WITHIN_M, Outcome
-from limphome_hil.scenario import Scenario
+from limphome_hil.campaign.statistics import mcnemar_p_value
+from limphome_hil.campaign.trial import HOLDS_FOR_S, Outcome, failure_of, is_underactuated, tolerance_of
 
 if TYPE_CHECKING:
     from limphome_hil.campaign.runner import Campaign
@@ -34,19 +31,11 @@ if TYPE_CHECKING:
 _MOST_GROUPS, _MOST_LISTED = 14, 200
 
 
-def failure_of(scenario: Scenario) -> Failure:
-    faults = [
-        ThrusterFault(each.thruster, each.kind, each.force_n or 0.0) for each in scenario.file.fault
-    ]
-    return tuple(sorted(faults, key=lambda fault: scenario.vehicle.thruster_index(fault.thruster)))
-
-
 def write_up(result: "Campaign") -> None:
     first = result.scenarios[0]
     failures = [failure_of(scenario) for scenario in result.scenarios]
-    is_under = {
-        each: full_allocator(crippled(first.vehicle, each)) is None for each in set(failures)
-    }
+    examples = dict(zip(failures, result.scenarios, strict=True))
+    is_under = {failure: is_underactuated(each) for failure, each in examples.items()}
     labels = [" and ".join(map(str, failure)) or "no fault" for failure in failures]
     _write_table(result, labels, [is_under[failure] for failure in failures])
     failed = [outcome for outcome in result.outcomes["limphome"] if not outcome.success]
@@ -70,15 +59,22 @@ def write_up(result: "Campaign") -> None:
         )
         for each in failed[:_MOST_LISTED]
     ]
+    tolerances = {is_under[failure]: tolerance_of(each) for failure, each in examples.items()}
+    tests = [
+        f"if left {'underactuated' if under else 'fully actuated'}, comes within {near.arrives_m} m "
+        f"of its goal and is within {near.holds_m} m for the last {HOLDS_FOR_S:g} s"
+        for under, near in sorted(tolerances.items())
+    ]
     blocks: list[Block] = [
-        f"{len(failures)} simulated runs of {first.file.duration_s:g} s, with up to "
-        f"{first.file.world.model_error:.0%} model error. A run succeeds if it comes within "
-        f"{ARRIVES_WITHIN_M} m of its goal, is within {HOLDS_WITHIN_M} m for the last "
-        f"{HOLDS_FOR_S:g} s, and breaks no limit. Every method flies the same runs; re-allocation "
-        "is told of the fault at once, and limphome is not. Intervals are Wilson's, at 95%.",
+        f"{len(failures)} simulated runs of up to {first.file.duration_s:g} s, in "
+        f"{first.file.world.water} water with up to {first.file.world.model_error:.0%} model "
+        f"error. A run succeeds if it breaks no limit and, {'; '.join(tests)}. Every method flies "
+        "the same runs to the same goal. Re-allocation is told of the fault at once, and limphome "
+        "is not. Intervals are Wilson's, at 95%. The p-value is McNemar's, against the better "
+        "baseline.",
         Heading("Success"),
         Table(
-            ["Runs", *result.outcomes, "Chance of such a gap"],
+            ["Runs", *result.outcomes, "p-value"],
             [_rates_row(result, name, runs) for name, runs in groups.items()],
         ),
         Picture(_rates_figure(result, groups | by_fault), "Success rates with their intervals"),
@@ -95,8 +91,8 @@ def write_up(result: "Campaign") -> None:
 def _rates_row(result: "Campaign", name: str, runs: list[int]) -> list[object]:
     """The last cell compares limphome with the better baseline."""
     ours, *others = ([each[run].success for run in runs] for each in result.outcomes.values())
-    chance = f"{chance_of_such_a_gap(ours, max(others, key=sum)):.2g}" if others else ""
-    return [name, *(result.rate(method, runs) for method in result.outcomes), chance]
+    p_value = f"{mcnemar_p_value(ours, max(others, key=sum)):.2g}" if others else ""
+    return [name, *(result.rate(method, runs) for method in result.outcomes), p_value]
 
 
 def _rates_figure(result: "Campaign", groups: dict[str, list[int]]) -> Figure:

@@ -15,9 +15,10 @@ from limphome.model.simulator import lag_remaining, lag_remaining_mean
 from limphome.model.state import read_motion, write_motion
 
 # Rows of the prior's table, which has a column for each unknown. For position, `DRIFT` is at
-# rest and `DRIFT_PER_M` is added for each metre a second. `HELD` is 1 for the model's figures.
-MEAN, SIGMA, DRIFT, DRIFT_PER_M, FADING_PER_S, LOW, HIGH, HELD = range(8)
-PRIOR_ROWS = 8
+# rest and `DRIFT_PER_M` is added for each metre a second. `HELD` is 1 for the model's figures, and
+# `HELD_IN_SWELL` is the share of each correction that is withheld there.
+MEAN, SIGMA, DRIFT, DRIFT_PER_M, FADING_PER_S, LOW, HIGH, HELD, HELD_IN_SWELL = range(9)
+PRIOR_ROWS = 9
 # What is known of the swell: its variance level and upright, in (m/s)²; the running mean
 # squares of its estimated speed, and those expected; and the same of its excursion.
 SWELL_VARIANCE, _SEEN, _EXPECTED, EXCURSION, SWELL_SIZE = 0, 2, 4, 6, 7
@@ -28,7 +29,7 @@ _SWELL_VARIANCES = (0.002**2, 0.4**2)
 _DISTURBANCE_BECOMES_CURRENT_S = 80.0
 _TYPICAL_FLOW_MPS = 0.6  # twice a modest speed through the water, for quadratic drag's slope
 _CURVATURE_VARIES_IN_S, _BRISK_MPS, _BRISK_RPS = 5.0, 0.15, 0.06
-_CALM_BURST = 2.5
+_CALM_BURST, _CALM_SWELL_MPS = 2.5, 0.01
 _LINEAR_FLAW = 0.15
 
 
@@ -290,10 +291,11 @@ def _jump(
 
 
 @compiled
-def _held(prior: Array, noise: Array, thrust_n: Array, idle_n: Array) -> Array:
-    """1 for each figure that is allowed for and left as it is, as in Schmidt's filter.
+def _held(prior: Array, noise: Array, swell: Array, thrust_n: Array, idle_n: Array) -> Array:
+    """How far each figure is allowed for but left as it is, as in Schmidt's filter.
 
-    Small thrust mostly answers navigation's noise, and a burst is no fault of the model.
+    Small thrust mostly answers navigation's noise, and a burst is no fault of the model. In
+    swell the estimated flow wavers and the true drag does not, which would teach too little drag.
     """
     holds, is_idle, is_burst = np.zeros(prior.shape[1]), True, False
     for at in range(len(idle_n)):
@@ -303,8 +305,10 @@ def _held(prior: Array, noise: Array, thrust_n: Array, idle_n: Array) -> Array:
             is_idle &= is_small
     for axis in range(6):
         is_burst |= noise[gate.BURST, axis] > _CALM_BURST
-    for at in range(len(holds) if is_idle or is_burst else 0):
-        holds[at] = prior[HELD, at]
+    swelling = swell[SWELL_VARIANCE] / (swell[SWELL_VARIANCE] + _CALM_SWELL_MPS**2)
+    for at in range(len(holds)):
+        holds[at] = max(holds[at], prior[HELD, at] * (is_idle or is_burst))
+        holds[at] = max(holds[at], prior[HELD_IN_SWELL, at] * swelling)
     return holds
 
 
@@ -342,7 +346,7 @@ def update(
     for axis in range(3):
         jumped_m[axis] += change[axis]
 
-    holds, held = _held(prior, noise, thrust_n, idle_n), np.empty(size)
+    holds, held = _held(prior, noise, swell, thrust_n, idle_n), np.empty(size)
     for value in range(MOTION_SIZE):
         if used[value]:  # a share of any innovation is put down to linearising
             covariance[value, value] += (_LINEAR_FLAW * error[value]) ** 2

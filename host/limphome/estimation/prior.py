@@ -14,7 +14,7 @@ from limphome.model.vehicle import Vehicle
 
 _FILE_ERROR = 0.15  # one sigma of a figure that may be 30% off
 _CURRENT_MPS = np.array([0.15, 0.15, 0.02])
-_DRAG_ERROR = 0.35
+_DRAG_ERROR = 0.22
 _SWELL_MPS = 0.05
 _DVL_OFFSET_M = 0.03  # for a hull of 1 kg
 # The unexplained wrench over a second, as a share of the axis's thrust: the least, and at first.
@@ -23,6 +23,7 @@ _UNEXPLAINED_IN_WATER, _UNEXPLAINED_IN_AIR = (0.004, 0.015), (0.0015, 0.003)
 _LEAST_SIGMA_IN_WATER, _LEAST_SIGMA_IN_AIR = 0.7, 0.05
 _COMPASS_RAD, _COMPASS_LASTS_S = math.radians(2.0), 10.0
 _DISTURBANCE_LASTS_S = 100.0
+_EDDY_LASTS_S = 20.0  # a level force in water; one that lasts longer is the current's
 _DISTURBANCE_WANDERS_IN_S = np.repeat([2.5, 1.2], 3)
 
 
@@ -78,11 +79,13 @@ def prior_of(vehicle: Vehicle) -> Prior:
     estimated = np.r_[np.diag(body.added_mass)[:3] / masses[:3] + 0.05, np.ones(3)]
     slack = np.linalg.eigvalsh(dynamics.mass / np.sqrt(np.outer(masses, masses))).min()
     put(layout.MASS, 6, _FILE_ERROR * estimated * moves, 1e-4, -0.5 * slack * estimated, estimated)
-    # A tether, and thrust that is lost to inflow, both act as more drag.
     put(layout.DRAG, 6, _DRAG_ERROR, 1e-3, -0.4, 3.0)
     put(layout.GAINS, 2 * len(full_n), _FILE_ERROR, 1e-3, -0.45, 0.45)
     table[kalman.HELD, layout.LATENCY : layout.DVL_OFFSET] = 1.0
     table[kalman.HELD, layout.MASS :] = 1.0
+    table[kalman.HELD_IN_SWELL, layout.MASS : layout.DRAG] = 0.5
+    table[kalman.HELD_IN_SWELL, layout.DRAG : layout.START_LOSS] = 1.0
+    table[kalman.HELD_IN_SWELL, layout.GAINS :] = 0.5
 
     noise = np.zeros((gate.NOISE_ROWS, layout.MOTION_SIZE))
     least_sigma = _LEAST_SIGMA_IN_WATER if in_water else _LEAST_SIGMA_IN_AIR
@@ -100,6 +103,8 @@ def prior_of(vehicle: Vehicle) -> Prior:
     noise[gate.REACH, :6] = np.maximum((levers * 2.6 * full_n).max(axis=1), all_cut) / masses
     put(layout.DISTURBANCE, 6, first, 0.0, -2 * large_wrench, 2 * large_wrench)
     table[kalman.FADING_PER_S, layout.DISTURBANCE : layout.CURRENT] = 1 / _DISTURBANCE_LASTS_S
+    if in_water:
+        table[kalman.FADING_PER_S, layout.DISTURBANCE :][:2] = 1 / _EDDY_LASTS_S
 
     swell = np.zeros(kalman.SWELL_SIZE)
     swell[kalman.SWELL_VARIANCE :][:2] = _SWELL_MPS**2 * in_water * moves[1:3]

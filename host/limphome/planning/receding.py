@@ -8,6 +8,7 @@ import numpy as np
 from limphome.arrays import Array, Array32
 from limphome.model import scales
 from limphome.model.dynamics import Dynamics
+from limphome.model.equations import BIAS_WRENCH
 from limphome.model.state import POSITION
 from limphome.planning import goal_cost as costs
 from limphome.planning.gauss_newton import GaussNewton
@@ -32,7 +33,8 @@ _REPLANS_PER_FRESH_LOOK = 5
 _SWITCH_BELOW = 0.95  # of the incumbent's cost: two plans of like cost must not take turns
 _NEAR_M = 0.1
 _MOST_URGENCY, _URGENCY_LASTS = 8.0, 4.0  # times the weight on position; horizons
-_NEAR_PER_SWELL, _MOST_NEAR_M, _EFFORT_PER_M = 10.0, 0.6, 3.0
+_RESTLESS_SWELL_M, _RESTLESS_NEAR_M = 0.03, 0.4
+_PASSING = np.array([1.0, 1.0, 0.0, 0.0, 0.0, 0.5])  # the share of a disturbance that is eddies
 _LEAST_SPEED = 0.05  # m/s and rad/s
 
 
@@ -147,13 +149,16 @@ class RecedingPilot:
         # To arrive with speed, aim to stop that much farther on.
         beyond_m = target.arrival_speed_mps**2 / (2 * self._braking_mps2 + 1e-12)
         goal_m *= 1.0 + beyond_m / max(float(np.linalg.norm(goal_m)), 1e-6)
+        # In restless water no error lasts, so a small one is not worth a wide manoeuvre; nor
+        # does an eddy's push, which must not be planned against for the whole horizon.
+        restless = min(situation.swell_m / _RESTLESS_SWELL_M, 1.0)
+        near_m = _NEAR_M + restless * (_RESTLESS_NEAR_M - _NEAR_M)
         flight = make_flight(situation.dynamics, start, self._step_s, situation.force_n)
-        # In restless water no error lasts, so a small one is not worth a wide manoeuvre.
-        near_m = min(_NEAR_M + _NEAR_PER_SWELL * situation.swell_m, _MOST_NEAR_M)
+        flight.body.values[BIAS_WRENCH:] -= restless * _PASSING * situation.dynamics.bias_wrench
         cost = costs.goal_cost(
             flight,
             self._sampled,
-            self._weights(target, float(np.linalg.norm(goal_m)), near_m),
+            self._weights(target, float(np.linalg.norm(goal_m)), near_m, restless),
             goal_m,
             heading_rad=target.heading_rad or 0.0,
             near_m=near_m,
@@ -164,7 +169,7 @@ class RecedingPilot:
         )
         return Problem(flight, self._policy, cost)
 
-    def _weights(self, target: Target, distance_m: float, near_m: float) -> Array:
+    def _weights(self, target: Target, distance_m: float, near_m: float, restless: float) -> Array:
         """In units where being _NEAR_M from the goal costs about 1."""
         # An axis that nothing drives has no speed of its own, and must not get a boundless weight.
         speed_mps = max(self._speeds[:2].max(), 0.3 * self._speeds[2], _LEAST_SPEED)
@@ -172,11 +177,11 @@ class RecedingPilot:
         each = np.zeros(costs.WEIGHT_COUNT)
         each[costs.PLACE] = 1.0 / math.sqrt(_NEAR_M * near_m)  # the same when far away
         each[costs.SPEED] = 0.5 / speed_mps
-        each[costs.SPIN] = (1.0 if target.heading_rad is None else 0.3) / turn_rps
+        each[costs.SPIN] = (1.0 if target.heading_rad is None else 0.3) / turn_rps / (1 + restless)
         each[costs.TILT] = 4.0
         each[costs.HEADING] = 0.0 if target.heading_rad is None else self._heading_weight
         each[costs.OVERSPEED] = 60.0 / speed_mps
-        each[costs.EFFORT] = 0.3 + _EFFORT_PER_M * (near_m - _NEAR_M)
+        each[costs.EFFORT] = 0.3 + 1.5 * restless
         each[[costs.TRESPASS, costs.OVERTILT]] = 100.0, 200.0
         weights = np.outer(self._sample_weight, each)
         # Position comes first: no heading is worth staying away from the goal for.
@@ -185,7 +190,7 @@ class RecedingPilot:
         place, heading = each[costs.PLACE], each[costs.HEADING]
         weights[-1, [costs.PLACE, costs.HEADING]] = 0.6 * place, 0.6 * heading
         weights[-1, costs.SPEED] = place * self._drift_s * _NEAR_M / near_m
-        weights[-1, costs.SPIN] = 10.0 * min(0.25 * self.horizon_s, self._coast_s[5])
+        weights[-1, costs.SPIN] = 10.0 * min(0.25 * self.horizon_s, self._coast_s[5]) / (1 + restless)
         weights[:, costs.PLACE] *= 0.0 if target.only_slows else self._urgency
         at_end = self._urgency if distance_m > 5 * _NEAR_M else 1.0  # nearer, it would never arrive
         weights[-1, costs.PLACE] *= at_end
