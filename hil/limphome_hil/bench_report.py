@@ -36,7 +36,10 @@ def write_bench_report(folder: Path, scenario: Scenario, board: str, flown: Flow
 def _baseline_blocks(scenario: Scenario, baseline: Flown) -> list[Block]:
     sent = "was sent home at that moment, as if by an operator. It " * bool(scenario.file.home)
     return [
-        Verdict(f"With the same fault, a fixed mixer with PID {sent}{baseline.outcome}", baseline.arrived),
+        Verdict(
+            f"With the same fault, a fixed mixer with PID {sent}{baseline.outcome}",
+            baseline.arrived,
+        ),
         "With the failed thruster also struck from its mixer at once, as PX4 can do, it "
         + fly_baseline(scenario, reallocates=True).outcome,
     ]

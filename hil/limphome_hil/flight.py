@@ -67,11 +67,13 @@ def fly_scenario(
     progress: Callable[[float], None] = lambda time_s: None,
     navigation: str | None = None,
     outside: SitlLink | None = None,
+    until: Callable[[float, Array], bool] | None = None,
 ) -> Flown:
     """Our autopilot flies in the stack that `run` builds. Any other has the loop to itself.
 
     `navigation` names a feed, by which a rig that keeps real time is heard over loopback.
     `outside` leads to someone else's simulator.
+    `until` can end a run in lockstep early, given its time and true state.
     """
     world, vehicle = SimulatedWorld(scenario, rig, outside=outside), scenario.vehicle
     events: list[Event] = []
@@ -112,7 +114,7 @@ def fly_scenario(
 
             _run_live(daemon, world, send, chores)
         else:
-            _run_in_lockstep(daemon, world, send, attend)
+            _run_in_lockstep(daemon, world, send, attend, until)
     return _judge(scenario, autopilot.route.is_homing, world.truth(), events, outside is not None)
 
 
@@ -129,10 +131,14 @@ def _open_navigation(
 
 
 def _run_in_lockstep(
-    daemon: Daemon, world: SimulatedWorld, send: Send, attend: Callable[[float], None]
+    daemon: Daemon,
+    world: SimulatedWorld,
+    send: Send,
+    attend: Callable[[float], None],
+    until: Callable[[float, Array], bool] | None,
 ) -> None:
     cycle = 0
-    while not world.is_over:
+    while not (world.is_over or (until and until(world.plant.time_s, world.plant.state))):
         now_s = cycle * CYCLE_S
         send(now_s, world.navigation(now_s))
         daemon.cycle(now_s)

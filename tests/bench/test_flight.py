@@ -19,7 +19,7 @@ SLIGHT_FAULT = [{"at_s": 1, "thruster": "front-left", "kind": "weak", "gain": 0.
 
 def fly_pid(meddle=lambda route: None, **keys):
     scenario = scenario_of("bluerov2-heavy", **TRIP | keys)
-    autopilot = PidAutopilot(scenario, reallocates=False, is_told=False)
+    autopilot = PidAutopilot(scenario.changed(fault=[]), reallocates=False)
     meddle(autopilot.route)
     with open_rig(scenario.vehicle.wiring, in_process=True) as rig:
         return fly_scenario(scenario, autopilot, rig)

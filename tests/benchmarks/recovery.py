@@ -30,8 +30,7 @@ from limphome_hil.bench import bench
 from limphome_hil.campaign.draws import Conditions, draw_scenario
 from limphome_hil.campaign.runner import campaign
 from limphome_hil.campaign.statistics import rate
-from limphome_hil.campaign.trial import METHODS, judge, run_trial
-from limphome_hil.campaign.write_up import failure_of
+from limphome_hil.campaign.trial import METHODS, failure_of, judge, run_trial
 from limphome_hil.scenario import load_scenario
 from vehicles import random_vehicle
 

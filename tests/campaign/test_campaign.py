@@ -2,12 +2,14 @@ import csv
 
 import pytest
 
+from flying import scenario_of
 from limphome import InputError
 from limphome_hil.bench import bench
 from limphome_hil.campaign.draws import Conditions, draw_scenario
+from limphome_hil.campaign.journal import Journal
 from limphome_hil.campaign.runner import campaign
 from limphome_hil.campaign.statistics import mcnemar_p_value, rate
-from limphome_hil.campaign.trial import judge
+from limphome_hil.campaign.trial import judge, run_trial, tolerance_of
 from limphome_hil.scenario import load_scenario
 
 SHORT = {"runs": 3, "duration_s": 12, "workers": 2}
@@ -90,3 +92,40 @@ def test_the_statistics_match_textbook_values():
     interval = rate([True] * 81 + [False] * 182)  # Newcombe (1998), table I
     assert (interval.low, interval.high) == pytest.approx((0.2553, 0.3662), abs=1e-4)
     assert mcnemar_p_value([True] * 9, [False] * 6 + [True] * 3) == pytest.approx(2 / 2**6)
+
+
+@pytest.mark.parametrize(
+    ("vehicle", "water", "thruster", "expected_m"),
+    [
+        ("girona500", "ideal", "sway", (0.2, 0.3)),
+        ("girona500", "coastal", "heave-bow", (0.5, 0.5)),
+        ("girona500", "coastal", "sway", (1.0, 1.0)),
+        ("atmos", "coastal", "valve-1", (0.2, 0.3)),
+    ],
+)
+def test_the_tolerance_fits_the_water_and_what_is_left(vehicle, water, thruster, expected_m):
+    fault = {"at_s": 1, "thruster": thruster, "kind": "dead"}
+    assert tolerance_of(scenario_of(vehicle, world={"water": water}, fault=[fault])) == expected_m
+
+
+def test_a_stay_ends_the_run_a_fixed_time_after_it_arrives():
+    base = load_scenario("bluerov2-heavy-recovery")
+    stayed = run_trial(base, Conditions("none", stay_s=20), 0, "fixed-mixer")
+    cut = Conditions("none", duration_s=stayed.arrival_s + 20)
+    assert run_trial(base, cut, 0, "fixed-mixer") == stayed
+
+
+def test_a_journal_of_version_1_is_carried_on_but_not_in_other_water(tmp_path):
+    (tmp_path / "s.toml").write_text(
+        'vehicle = "atmos"\n[[disturbance]]\nat_s = 1\nkind = "nav-spikes"\n'
+        '[[fault]]\nat_s = 1\nthruster = "valve-1"\nkind = "dead"\n'
+    )
+    (tmp_path / "journal.jsonl").write_text(
+        '{"format_version": 1, "campaign": "34d97ea8b4a7"}\n'
+        '{"run": 0, "method": "limphome", "success": true, "arrival_s": 3.0, '
+        '"hold_distance_m": 0.1, "broken_limit": "", "diagnoses": "", "blamed_wrongly": false}\n'
+    )
+    base, conditions = load_scenario(tmp_path / "s.toml"), Conditions(duration_s=12.0)
+    assert Journal(tmp_path / "journal.jsonl", base, conditions).outcomes[0].arrival_s == 3
+    with pytest.raises(InputError, match="another scenario"):
+        Journal(tmp_path / "journal.jsonl", base.changed(world={"water": "pool"}), conditions)

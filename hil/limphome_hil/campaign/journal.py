@@ -23,7 +23,10 @@ _KEYS_IN_VERSION_1 = {
 
 def fingerprint(base: Scenario, conditions: Conditions) -> str:
     """Of what differs from the defaults, so that a new key leaves old journals valid."""
-    parts = [each.model_dump(mode="json", exclude_defaults=True) for each in (base.file, base.vehicle.file)]
+    parts = [
+        each.model_dump(mode="json", exclude_defaults=True)
+        for each in (base.file, base.vehicle.file)
+    ]
     usual = asdict(Conditions())
     return _digest([*parts, {k: v for k, v in asdict(conditions).items() if v != usual[k]}])
 
@@ -60,7 +63,9 @@ class Journal:
             path.parent.mkdir(parents=True, exist_ok=True)
             # What follows the last newline was cut short by a kill.
             lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
-            if lines and lines[0] not in map(json.dumps, (header, _header_in_version_1(base, conditions))):
+            if lines and lines[0] not in map(
+                json.dumps, (header, _header_in_version_1(base, conditions))
+            ):
                 raise InputError(
                     f"{path.parent}: holds a campaign with another scenario, vehicle or options. "
                     "Choose another --out, or delete that folder."

@@ -23,7 +23,13 @@ from limphome.records.page import (
 )
 from limphome.records.tables import as_text_cell
 from limphome_hil.campaign.statistics import mcnemar_p_value
-from limphome_hil.campaign.trial import HOLDS_FOR_S, Outcome, failure_of, is_underactuated, tolerance_of
+from limphome_hil.campaign.trial import (
+    HOLDS_FOR_S,
+    Outcome,
+    failure_of,
+    is_underactuated,
+    tolerance_of,
+)
 
 if TYPE_CHECKING:
     from limphome_hil.campaign.runner import Campaign
@@ -61,8 +67,8 @@ def write_up(result: "Campaign") -> None:
     ]
     tolerances = {is_under[failure]: tolerance_of(each) for failure, each in examples.items()}
     tests = [
-        f"if left {'underactuated' if under else 'fully actuated'}, comes within {near.arrives_m} m "
-        f"of its goal and is within {near.holds_m} m for the last {HOLDS_FOR_S:g} s"
+        f"if left {'underactuated' if under else 'fully actuated'}, comes within {near.arrives_m} "
+        f"m of its goal and is within {near.holds_m} m for the last {HOLDS_FOR_S:g} s"
         for under, near in sorted(tolerances.items())
     ]
     blocks: list[Block] = [

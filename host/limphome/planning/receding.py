@@ -190,7 +190,9 @@ class RecedingPilot:
         place, heading = each[costs.PLACE], each[costs.HEADING]
         weights[-1, [costs.PLACE, costs.HEADING]] = 0.6 * place, 0.6 * heading
         weights[-1, costs.SPEED] = place * self._drift_s * _NEAR_M / near_m
-        weights[-1, costs.SPIN] = 10.0 * min(0.25 * self.horizon_s, self._coast_s[5]) / (1 + restless)
+        weights[-1, costs.SPIN] = (
+            10.0 * min(0.25 * self.horizon_s, self._coast_s[5]) / (1 + restless)
+        )
         weights[:, costs.PLACE] *= 0.0 if target.only_slows else self._urgency
         at_end = self._urgency if distance_m > 5 * _NEAR_M else 1.0  # nearer, it would never arrive
         weights[-1, costs.PLACE] *= at_end
