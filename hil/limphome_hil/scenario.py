@@ -22,7 +22,7 @@ from limphome.files import (
     find_file,
     load_toml,
 )
-from limphome.health.kinds import FaultKind
+from limphome.model.faults import FaultKind
 from limphome.model.vehicle import Vehicle, load_vehicle
 from limphome.planning.methods import PlannerKeys
 from limphome_hil.rig.link_faults import LinkFault

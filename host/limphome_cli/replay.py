@@ -26,13 +26,17 @@ def replay(
         result = limphome.replay(vehicle, log, columns, progress)
     for note in result.notes:
         say(note)
-    lines = [f"{event.time_s:8.1f} s  {event.text}" for event in result.events]
-    if not result.diagnoses:
-        lines.append(f"No fault found in {result.duration_s:.0f} s of log.")
-    if result.untested:
-        lines.append(f"These hardly ran, so a fault would not show: {', '.join(result.untested)}.")
+    lines = [result.unjudged] * bool(result.unjudged)
+    lines += [f"{event.time_s:8.1f} s  {event.text}" for event in result.events]
+    if not result.diagnoses and len(result.untested) < len(result.thrusters):
+        among = " in the others," * bool(result.untested)
+        lines.append(f"No fault found{among} in {result.duration_s:.0f} s of log.")
+    width = max(map(len, result.thrusters))
+    lines += [f"  {name:<{width}}  {state}" for name, state in result.thrusters.items()]
     summary = {
         "diagnoses": [event.as_diagnosis() for event in result.diagnoses],
+        "thrusters": [{"name": name, "state": state} for name, state in result.thrusters.items()],
+        "unjudged": result.unjudged,
         "duration_s": result.duration_s,
         "untested": result.untested,
         "notes": result.notes,

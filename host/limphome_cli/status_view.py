@@ -53,5 +53,5 @@ def _thruster(thruster: dict[str, Any], width: int) -> str:
     bar = f"{'#' * -cells:>{_HALF_BAR}}|{'#' * cells:<{_HALF_BAR}}"
     use = "" if thruster["in_service"] else ", not in use"
     use = ", locked out" if thruster["locked_out"] else use
-    name, force_n, health = thruster["name"], thruster["force_n"], thruster["health"]
-    return f"{name:<{width}}  [{bar}] {force_n:7.1f} N  {health}{use}"
+    name, force_n, state = thruster["name"], thruster["force_n"], thruster["state"]
+    return f"{name:<{width}}  [{bar}] {force_n:7.1f} N  {state}{use}"

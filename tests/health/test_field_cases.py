@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from limphome.health.probing import MOST_SHARE
 
 from flying import fly, said, verdicts
 from limphome import load_vehicle
 from limphome.health import prediction
-from limphome.health.probing import MOST_SHARE
 from vehicles import changed_vehicle
 
 WORLD = {"model_error": 0.2, "current_mps": [0.06, 0.08, 0]}

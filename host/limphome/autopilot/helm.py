@@ -40,6 +40,10 @@ class Helm:
             return f"{self._searches_by.optimizer} search of a {self._searches_by.policy} policy"
         return "controller with allocation"
 
+    @property
+    def has_controller(self) -> bool:
+        return self._controller is not None
+
     def refit(self, dynamics: Dynamics, after_fault: bool, max_tilt_rad: float = np.pi) -> None:
         """To the thrusters that are left."""
         allocator = full_allocator(dynamics, max_tilt_rad)
@@ -60,9 +64,9 @@ class Helm:
         self._usable, self._searches_by = usable, planner
 
     def steer(
-        self, situation: Situation, probe_wrench: Array | None, in_time: Callable[[], bool]
+        self, situation: Situation, in_time: Callable[[], bool]
     ) -> Array:
-        """Each thruster's force. The controller offsets the push that a probe should give."""
+        """Each thruster's force."""
         assert self.tracking is not None
         self._watch_headway(situation, self.tracking)
         if self._searching:
@@ -70,8 +74,6 @@ class Helm:
             if force_n is not None and np.isfinite(force_n).all():
                 return force_n
         wrench = self.tracking.wrench(situation)
-        if probe_wrench is not None:
-            wrench -= probe_wrench
         return self.tracking.allocate(situation.dynamics, wrench)
 
     def _watch_headway(self, situation: Situation, tracking: TrackingPilot) -> None:

@@ -14,16 +14,12 @@ from limphome.autopilot.route import Route
 from limphome.autopilot.safe_action import Patience, SafeAction
 from limphome.autopilot.swell import resisted_m, steered_state
 from limphome.board.status import BoardStatus
-from limphome.diagnosis.service import Service
+from limphome.diagnosis.monitor import Monitor, Testing
 from limphome.errors import InputError, LimphomeError
 from limphome.estimation.estimator import Estimator
 from limphome.estimation.measurements import Measurements
 from limphome.events import Event
-from limphome.health import prediction
-from limphome.health.kinds import HEALTHY
-from limphome.health.monitor import Monitor
-from limphome.health.probing import Prober
-from limphome.health.resting import follow_at_rest
+from limphome.model.faults import GAINS, SOUND
 from limphome.model.state import POSITION
 from limphome.model.vehicle import Vehicle
 from limphome.planning.controller_file import Controller
@@ -73,15 +69,13 @@ class Autopilot:
         seed: int = 0,
     ) -> None:
         self.vehicle = vehicle
-        self.monitor = Monitor(vehicle)
+        self.monitor = Monitor(vehicle, may_test=True, seed=seed)
         self.estimator = Estimator(vehicle)
         self.route = Route(vehicle, mission)
         self._random = np.random.default_rng(seed)
         self.helm = Helm(planner or PlannerKeys(), controller, self._random)
-        self._prober = Prober(vehicle.dynamics)
         self._resisted_m = resisted_m(vehicle.dynamics)
         self._reversals = Reversals(vehicle)
-        self._probing: list[int] = []
         self._neutral = np.zeros(len(vehicle.thruster_names))
         self._last_s: float | None = None
         self._was_armed = False
@@ -104,6 +98,12 @@ class Autopilot:
         in_time: Callable[[], bool] = lambda: True,
     ) -> Decision:
         """One control cycle. `board.applied` is what has been on the outputs since the last."""
+        decision = self._decide(time_s, measured, board, in_time)
+        return decision._replace(thruster_states=self.monitor.states)
+
+    def _decide(
+        self, time_s: float, measured: Measurements, board: BoardStatus, in_time: Callable[[], bool]
+    ) -> Decision:
         elapsed_s = 0.0 if self._last_s is None else time_s - self._last_s
         events = self._observe(time_s, measured, board)
         present = self.estimator.present(time_s)
@@ -117,7 +117,7 @@ class Autopilot:
             self._refit(time_s, events)
         swell_m, dynamics = self.estimator.swell_m, self.estimator.dynamics()
         smooth = self._without_jumps(steered_state(present, swell_m, self._resisted_m), elapsed_s)
-        probe_n = goal_m = None
+        goal_m = None
         if self._external is not None and self._external_on_leg == self.route.legs:
             assert self.helm.tracking is not None
             wrench, until_s = self._external
@@ -133,20 +133,18 @@ class Autopilot:
             if safe_action := self._given_up(situation, events):
                 mode, wanted_n = self._take(safe_action, situation, in_time, events)
             else:
-                probe_n, probe_wrench = self._probe(time_s, events)
-                mode, wanted_n = (
-                    self._travel_mode(),
-                    self.helm.steer(situation, probe_wrench, in_time),
-                )
+                mode, wanted_n = self._travel_mode(), self.helm.steer(situation, in_time)
                 self._tell_who_steers(time_s, events)
         if wanted_n is None:
             return Decision(self._neutral, mode, events, False, None, state, goal_m)
         demand_n = self.estimator.demand_n(wanted_n)
         if mode != "external":
             demand_n = self._reversals.spared(demand_n)
-        if probe_n is not None:
-            demand_n += probe_n
-        demand_n *= min(1.0, (time_s - self._regained_sight_s) / _FADE_IN_S)
+        # Tests that nothing prompted would spoil a pilot's work, and a free-flyer's stillness.
+        is_routine = mode != "external" and dynamics.in_fluid and not self.helm.has_controller
+        testing = Testing.ROUTINELY if is_routine else Testing.ON_SUSPICION
+        demand_n = self.monitor.with_tests(time_s, demand_n, testing)
+        demand_n = demand_n * min(1.0, (time_s - self._regained_sight_s) / _FADE_IN_S)
         commands = self.vehicle.curves.command(self.vehicle.power.within(demand_n))
         return Decision(commands, mode, events, False, wanted_n, state, goal_m)
 
@@ -228,26 +226,22 @@ class Autopilot:
             monitor.power_restored()
             self.route.resume()
             self._is_recovering = False
+        applied_n = self.vehicle.curves.force_n(board.applied)
         if self._last_s is not None:
-            monitor.applied(self._last_s, board.applied, board.telemetry)
-            self.estimator.applied(self._last_s, self.vehicle.curves.force_n(board.applied))
+            self.estimator.applied(self._last_s, applied_n)
         self._last_s, self._was_armed = time_s, board.armed
         unseen_s = time_s - self.estimator.sample_s
         self.estimator.observe(measured, board.armed and not monitor.power_lost)
-        if not samples:
-            return []
-        if math.isfinite(samples[-1].state[:7].sum()):
+        if samples and math.isfinite(samples[-1].state[:7].sum()):
             self._located_s = max(self._located_s, samples[-1].time_s)
-        if not board.armed:
-            follow_at_rest(monitor, samples[-1])
-            return []
-        if unseen_s < STALE_AFTER_S:
+        if samples and board.armed and unseen_s < STALE_AFTER_S:
             self._blind_s += 0.2 * (unseen_s - self._blind_s)
-        blamed = [case.name for case in monitor.cases if case.kind != HEALTHY]
-        events = monitor.observe(samples[-1], time_s)
+        states = monitor.states
+        events = monitor.step(time_s, measured, applied_n, board.armed, board.telemetry)
         if named := [event.thruster for event in events if event.topic == "diagnosis"]:
             # A refined verdict is no news, and must not overrule what the operator has said since.
-            is_news = not set(named) <= set(blamed)
+            known = zip(self.vehicle.thruster_names, states, strict=True)
+            is_news = not set(named) <= {n for n, state in known if state in GAINS.keys() - {SOUND}}
             self._has_had_fault = self._is_recovering = True
             if self._external is not None and self._external_on_leg == self.route.legs:
                 self.route.resume()
@@ -285,7 +279,7 @@ class Autopilot:
     def _refit(self, time_s: float, events: list[Event]) -> None:
         if self._fitted_revision < 0:
             self._steered_by = ""
-        self.estimator.serve(_service_of(self.monitor))
+        self.estimator.serve(self.monitor.service)
         self.helm.refit(self.estimator.dynamics(), self._has_had_fault, self._max_tilt_rad)
         if self._safe_action:
             self._safe_action.refit(self.estimator.dynamics())
@@ -298,32 +292,3 @@ class Autopilot:
             reason = "Underactuated" if self.helm.is_underactuated else "Fully actuated"
             reason += ", but making little headway" * self.helm.has_stalled
             events.append(Event(time_s, "planner", f"{reason}: steering by {self.helm.name}."))
-
-    def _probe(self, time_s: float, events: list[Event]) -> tuple[Array | None, Array | None]:
-        """The probes' demands, and the wrench expected of those that the pilot does not use."""
-        wanted, cases = self.monitor.to_probe(time_s), self.monitor.cases
-        if names := [cases[at].name for at in wanted if at not in self._probing]:
-            events.append(Event(time_s, "probe", f"Testing {', '.join(names)} with small thrusts."))
-        if not wanted and not self._probing:
-            return None, None
-        self._probing = wanted
-        nominal, belief = self.vehicle.dynamics, self.monitor.estimator.belief
-        assert belief is not None
-        probe_n = self._prober.demand_n(time_s, wanted, self.monitor.lately_n)
-        gains = belief.unknowns[prediction.THRUSTERS :].reshape(-1, 3)
-        expected_n = np.where(probe_n > 0, gains[:, 0], gains[:, 1]).clip(-1.3, 1.3)
-        expected_n *= probe_n.clip(nominal.force_low_n, nominal.force_high_n)
-        expected_n[[case.in_service for case in cases]] = 0.0
-        return probe_n, nominal.wrench_per_n @ expected_n
-
-
-def _service_of(monitor: Monitor) -> Service:
-    """What `monitor.service` is to be."""
-    belief, sound = monitor.estimator.belief, (1.0, 1.0, 0.0)
-    rows = [
-        sound
-        if belief is None or (case.kind == HEALTHY and case.in_service)
-        else case.response(belief.unknowns, 1.0)
-        for case in monitor.cases
-    ]
-    return Service(*np.array(rows).T)

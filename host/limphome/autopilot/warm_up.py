@@ -5,7 +5,7 @@ import numpy as np
 from limphome.autopilot.mission import Mission
 from limphome.autopilot.supervisor import Autopilot
 from limphome.board.status import BoardStatus
-from limphome.estimation.measurements import Measurements, NavSample
+from limphome.estimation.measurements import ImuSample, Measurements, NavSample
 from limphome.model.state import ATTITUDE, make_state, over_ground, rotated_to_ned
 from limphome.model.vehicle import Vehicle
 from limphome.planning.allocation import best_allocator
@@ -21,10 +21,11 @@ def warm_up(vehicle: Vehicle, planner: PlannerKeys, controller: Controller | Non
     count = len(vehicle.thruster_names)
     board = BoardStatus(True, True, "", False, (1.0,) + (0.0,) * (count - 1), True, ())
     still = make_state(velocity=(1e-6,) * 6)
-    for cycle in range(40):
-        autopilot.step(cycle * CYCLE_S, Measurements([NavSample(cycle * CYCLE_S, still)]), board)
-        if autopilot.monitor.revision:
-            break
+    level = np.array([0.0, 0.0, -vehicle.file.gravity_mps2])
+    for cycle in range(60):
+        time_s = cycle * CYCLE_S
+        imu = [ImuSample(time_s, np.zeros(3), level)] * (cycle > 30)
+        autopilot.step(time_s, Measurements([NavSample(time_s, still)], imu), board)
     dynamics = vehicle.dynamics
     rotated_to_ned(over_ground(still, dynamics.current_ned_mps)[ATTITUDE], np.zeros(3))
     situation = Situation(0.0, dynamics, still, np.zeros(count), Target(np.full(3, 2.0), None, 0.1))

@@ -126,11 +126,11 @@ class Station:
         return self._say(now_s, f"Going to {route.goal_name}, at {place}{self._once_armed}.")
 
     def lock_out(self, name: str, locked: bool, now_s: float) -> str:
-        monitor = self.autopilot.monitor
-        case = monitor.cases[self.autopilot.vehicle.thruster_index(name)]
-        if case.locked_out != locked:
-            monitor.lock_out(case.index, locked)
-        return self._say(now_s, f"{case.name} is {'locked out' if locked else 'unlocked'}.")
+        vehicle = self.autopilot.vehicle
+        index = vehicle.thruster_index(name)
+        self.autopilot.monitor.lock_out(index, locked)
+        name = vehicle.thruster_names[index]
+        return self._say(now_s, f"{name} is {'locked out' if locked else 'unlocked'}.")
 
     def demand(self, wrench: Sequence[float], until_s: float) -> None:
         if not self.is_armed:

@@ -9,12 +9,11 @@ from limphome.autopilot.supervisor import Decision
 from limphome.board.status import BoardStatus
 from limphome.daemon.navigation.mavlink import MavlinkSource
 from limphome.daemon.vetting import Vetting
+from limphome.diagnosis.monitor import Monitor
 from limphome.errors import InputError
-from limphome.estimation.measurements import Measurements, NavSample
+from limphome.estimation.measurements import Measurements
 from limphome.events import Event
-from limphome.health.kinds import HEALTHY
-from limphome.health.monitor import Monitor
-from limphome.health.resting import follow_at_rest
+from limphome.model.faults import SOUND
 from limphome.model.vehicle import Vehicle
 
 LEAST_SERVO_RATE_HZ = 8.0
@@ -72,10 +71,10 @@ class ServoLink:
 
 class Watcher:
     def __init__(self, vehicle: Vehicle, source: MavlinkSource) -> None:
-        self.monitor, self.vetting, self._source = Monitor(vehicle), Vetting(vehicle), source
+        self.monitor, self.vetting = Monitor(vehicle, may_test=False), Vetting(vehicle)
+        self._curves, self._source = vehicle.curves, source
         self._nothing = np.zeros(len(vehicle.thruster_names))
-        self._last_s: float | None = None
-        self._was_watching = self._has_position = False
+        self._was_watching = False
         self._verdicts: dict[str | None, str] = {}
         self._said_s = -math.inf
 
@@ -86,49 +85,34 @@ class Watcher:
         board: BoardStatus,
         in_time: Callable[[], bool],
     ) -> Decision:
-        monitor, source, samples = self.monitor, self._source, measured.nav
-        is_watching = board.armed and not source.problem(time_s) and not self.vetting.frames.error
-        if self._last_s is not None:
-            monitor.applied(self._last_s, board.applied)
-        if not source.is_armed(time_s):
-            monitor.power_restored()
-            self._verdicts.pop(None, None)
+        monitor, source, vetting = self.monitor, self._source, self.vetting
+        # On deck, or with outputs unknown, the motion says nothing of the thrusters.
+        is_watching = board.armed and not source.problem(time_s) and not vetting.frames.error
         if is_watching != self._was_watching:
             source.say(f"limphome: {'watching thrusters' if is_watching else 'paused'}", False)
-        self._last_s, self._was_watching = time_s, is_watching
-        # On deck, or with outputs unknown, the motion says nothing of the thrusters.
-        seen = samples if is_watching and self._carries_on(samples) else []
-        if samples and not seen:
-            state = samples[-1].state.copy()
-            state[:2] = np.nan_to_num(state[:2])  # without a position, any start will do
-            follow_at_rest(monitor, samples[-1]._replace(state=state))
-        events = monitor.observe(seen[-1], time_s) if seen else []
-        events = [*source.events, *self.vetting.vet(time_s, seen, board, events)]
+        self._was_watching = is_watching
+        events = monitor.step(time_s, measured, self._curves.force_n(board.applied), is_watching)
+        seen = measured if is_watching else Measurements()
+        events = [*source.events, *vetting.vet(time_s, seen.nav, board, events, seen.imu)]
         source.events.clear()
         self._tell_pilot(time_s, events)
-        present = monitor.present(time_s) if is_watching else None
-        mode = "watching" if is_watching else "waiting"
-        return Decision(self._nothing, mode, events, state=present and present[0])
-
-    def _carries_on(self, samples: Sequence[NavSample]) -> bool:
-        """Not where the position comes or goes: the depth then counts from elsewhere."""
-        had_position = self._has_position
-        if samples:
-            self._has_position = math.isfinite(samples[-1].state[0])
-        return had_position == self._has_position and self.monitor.estimator.belief is not None
+        state = source.latest.state if is_watching and source.latest else None
+        return Decision(
+            self._nothing, "watching" if is_watching else "waiting", events,
+            state=state, thruster_states=vetting.states(monitor.states),
+        )  # fmt: skip
 
     def _tell_pilot(self, time_s: float, events: Sequence[Event]) -> None:
         for event in events:
             if event.topic == "diagnosis":
                 name = (event.thruster or "")[:_NAME_CHARACTERS]
-                text = f"{name} is {event.kind}" if name else "the motors have lost power"
-                self._verdicts[event.thruster], self._said_s = text, -math.inf
+                self._verdicts[event.thruster], self._said_s = f"{name} is {event.kind}", -math.inf
             elif event.text == self.vetting.frames.error:
                 self._verdicts, self._said_s = {"": "frame error, cannot judge"}, -math.inf
-        for case in self.monitor.cases:
-            if case.kind == HEALTHY and case.name in self._verdicts:
-                del self._verdicts[case.name]
-                self._source.say(f"limphome: {case.name[:_NAME_CHARACTERS]} works again", False)
+        for status in self.monitor.thrusters:
+            if status.kind == SOUND and status.name in self._verdicts:
+                del self._verdicts[status.name]
+                self._source.say(f"limphome: {status.name[:_NAME_CHARACTERS]} works again", False)
         if time_s - self._said_s > _REPEAT_EVERY_S:
             self._said_s = time_s
             for text in self._verdicts.values():

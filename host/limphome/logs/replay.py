@@ -1,34 +1,37 @@
 """Runs the daemon's own diagnosis over a log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from limphome.estimation.measurements import NavSample
+from limphome.arrays import Array
+from limphome.diagnosis.monitor import Monitor
+from limphome.estimation.measurements import ImuSample, Measurements, NavSample
 from limphome.events import Event
-from limphome.health.monitor import Monitor
 from limphome.logs.reading import read_log
 from limphome.logs.recording import Recording
-from limphome.model.state import POSITION
 from limphome.model.vehicle import Vehicle, load_vehicle
 from limphome.planning.pilot import CYCLE_S
-
-_TESTING_SHARE, _TESTED_AFTER_S = 0.1, 2.0  # of full thrust; for this long in all
 
 
 @dataclass(frozen=True)
 class Replay:
     duration_s: float
     events: list[Event]
-    untested: tuple[str, ...]  # thrusters that hardly ran, of which the log says nothing
+    thrusters: dict[str, str]  # each one's state at the end: sound, untested, suspect or a fault
+    unjudged: str  # which could not be judged, and why; empty if all were
     notes: tuple[str, ...]
 
     @property
     def diagnoses(self) -> list[Event]:
         return [event for event in self.events if event.topic == "diagnosis"]
+
+    @property
+    def untested(self) -> tuple[str, ...]:
+        return tuple(name for name, state in self.thrusters.items() if state == "untested")
 
 
 def replay(
@@ -37,39 +40,54 @@ def replay(
     columns: str | Path | None = None,
     progress: Callable[[float], None] = lambda share_done: None,
 ) -> Replay:
-    """What the daemon would have said, had it watched this log without being able to probe."""
+    """What the daemon would have said, had it watched this log without being able to test."""
     vehicle = load_vehicle(vehicle)
     recording = read_log(vehicle, log, columns)
-    untested = _untested(vehicle, recording)
-    # A blip of thrust, with no probe to follow it, proves nothing.
-    if untested == vehicle.thruster_names:
-        return Replay(recording.duration_s, [], untested, recording.notes)
-    monitor, events = Monitor(vehicle), []
-    # The daemon takes one sample a cycle, the newest.
-    cycles = np.floor(recording.nav_time_s / CYCLE_S + 0.3)
-    taken = np.flatnonzero(np.diff(cycles, append=np.inf))
-    # The filter may find that samples are newer than their stamps, and so look a little ahead.
-    rows_due = np.searchsorted(recording.command_time_s, recording.nav_time_s[taken] + 0.5)
-    armings_s, row = list(recording.armings_s), 0
+    monitor, events = Monitor(vehicle, may_test=False), []
+    time_s = _cycles_s(recording)
+    cycles = zip(
+        time_s.tolist(),
+        _measurements(recording, time_s),
+        _mean_demands_n(vehicle, recording, time_s),
+        recording.armed_at(time_s).tolist(),
+        strict=True,
+    )
     with threadpool_limits(1):
-        for done, (at, due) in enumerate(zip(taken, rows_due, strict=True)):
-            time_s, state = float(recording.nav_time_s[at]), recording.states[at].copy()
-            while armings_s and armings_s[0] <= time_s:
-                armings_s.pop(0)
-                monitor.power_restored()
-            while row < due:
-                monitor.applied(recording.command_time_s[row], recording.commands[row])
-                row += 1
-            if monitor.estimator.belief is None:  # with no fix, any origin will do
-                state[POSITION] = np.nan_to_num(state[POSITION])
-            events += monitor.observe(NavSample(time_s, state), time_s)
-            if done % 200 == 0:
-                progress(done / len(taken))
-    return Replay(recording.duration_s, events, untested, recording.notes)
+        for done, cycle in enumerate(cycles):
+            events += monitor.step(*cycle)
+            if done % 1000 == 0:
+                progress(done / len(time_s))
+    states = dict(zip(vehicle.thruster_names, monitor.states, strict=True))
+    return Replay(recording.duration_s, events, states, monitor.unjudged(), recording.notes)
 
 
-def _untested(vehicle: Vehicle, recording: Recording) -> tuple[str, ...]:
-    full_n = np.maximum(vehicle.dynamics.force_high_n, -vehicle.dynamics.force_low_n)
-    driven = np.abs(vehicle.curves.force_n(recording.commands[:-1])) > _TESTING_SHARE * full_n
-    driven_s = np.diff(recording.command_time_s) @ driven
-    return tuple(np.array(vehicle.thruster_names)[driven_s < _TESTED_AFTER_S].tolist())
+def _cycles_s(recording: Recording) -> Array:
+    """As often as the log has news, but no more often than the daemon looks."""
+    all_s = np.concatenate((recording.nav_time_s, recording.command_time_s, recording.imu_time_s))
+    all_s = np.sort(all_s[np.isfinite(all_s)])
+    cycles = np.floor(all_s / CYCLE_S + 0.3)
+    return all_s[np.diff(cycles, append=np.inf) > 0]
+
+
+def _measurements(recording: Recording, time_s: Array) -> Iterator[Measurements]:
+    nav_s, imu_s, imu = recording.nav_time_s, recording.imu_time_s, recording.imu
+    states = np.ascontiguousarray(recording.states)
+    gyro_rps, accel_mps2 = np.ascontiguousarray(imu[:, :3]), np.ascontiguousarray(imu[:, 3:])
+    ends = (np.searchsorted(each_s, time_s, "right").tolist() for each_s in (nav_s, imu_s))
+    nav_from = imu_from = 0
+    for nav_to, imu_to in zip(*ends, strict=True):
+        yield Measurements(
+            [NavSample(nav_s.item(at), states[at]) for at in range(nav_from, nav_to)],
+            [ImuSample(imu_s.item(at), gyro_rps[at], accel_mps2[at]) for at in range(imu_from, imu_to)],
+        )
+        nav_from, imu_from = nav_to, imu_to
+
+
+def _mean_demands_n(vehicle: Vehicle, recording: Recording, time_s: Array) -> Array:
+    """Over the time since the cycle before."""
+    command_s = np.r_[recording.command_time_s, time_s[-1] + 1.0]
+    impulses_ns = np.diff(command_s)[:, None] * vehicle.curves.force_n(recording.commands)
+    totals_ns = np.vstack([0.0 * impulses_ns[0], impulses_ns.cumsum(axis=0)])
+    edges_s = np.r_[time_s[0] - CYCLE_S, time_s]
+    at_edges_ns = np.column_stack([np.interp(edges_s, command_s, each) for each in totals_ns.T])
+    return np.ascontiguousarray(np.diff(at_edges_ns, axis=0) / np.diff(edges_s)[:, None])

@@ -7,8 +7,8 @@ import numpy as np
 
 from limphome.daemon.loop import Daemon
 from limphome.daemon.navigation.source import Source
+from limphome.diagnosis.monitor import Monitor
 from limphome.events import Event
-from limphome.health.monitor import Monitor
 from limphome.model.state import ANGULAR, ATTITUDE, LINEAR, POSITION, euler_from_quaternion
 from limphome.model.vehicle import Vehicle
 
@@ -43,14 +43,14 @@ def describe(
     force_n = vehicle.curves.force_n(board.applied).round(2).tolist()
     thrusters = [
         {
-            "name": case.name,
-            "command": board.applied[case.index],
-            "force_n": force_n[case.index],
-            "health": "unknown" if frame_error else case.kind,
-            "in_service": case.in_service,
-            "locked_out": case.locked_out,
+            "name": status.name,
+            "state": decision.thruster_states[index],
+            "command": board.applied[index],
+            "force_n": force_n[index],
+            "in_service": status.in_service,
+            "locked_out": status.locked_out,
         }
-        for case in monitor.cases
+        for index, status in enumerate(monitor.thrusters)
     ]
     return {
         "vehicle": vehicle.name,

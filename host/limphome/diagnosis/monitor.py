@@ -1,0 +1,268 @@
+"""From what the thrusters were told and what the sensors saw, to each thruster's state.
+
+With the right to test, passive evidence only raises a suspicion, and a coded test decides. Without
+it, passive evidence must decide alone, and takes longer.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from enum import Enum
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.board.status import EscTelemetry
+from limphome.diagnosis import evidence, motion
+from limphome.diagnosis.motion import MotionRows, Row
+from limphome.diagnosis.observer import Observer
+from limphome.diagnosis.readings import Answer, Reading
+from limphome.diagnosis.response import Response
+from limphome.diagnosis.restraint import Condition, Restraint
+from limphome.diagnosis.schedule import Schedule
+from limphome.diagnosis.service import Service
+from limphome.diagnosis.stalls import Stalls
+from limphome.diagnosis.status import Change, Phase, ThrusterStatus
+from limphome.diagnosis.surroundings import LOOK_EVERY_S, Balance, Surface
+from limphome.diagnosis.suspicion import ALERT, PATIENT, Suspicion
+from limphome.diagnosis.tester import Tester
+from limphome.diagnosis.thrust_history import ThrustHistory
+from limphome.estimation.measurements import Measurements
+from limphome.events import Event
+from limphome.model.faults import POWER, SOUND
+from limphome.model.vehicle import Vehicle
+
+_LOOKS_AHEAD_S = 0.25  # without tests: a log's velocity may have been smoothed both ways
+_LEARNS_AFTER_S, _LEARNS_AT_LAST_AFTER_S = 6.0, 30.0
+_SETTLES_IN_S = 1.0  # after arming, or a verdict
+SUSPECT_AT = 1.5
+
+
+class Testing(Enum):
+    NEVER = "never"  # watch mode and logs
+    ON_SUSPICION = "on suspicion"
+    ROUTINELY = "routinely"
+
+
+class Monitor:
+    """Call `step` each cycle. One that may test must also pass its demands through `with_tests`."""
+
+    def __init__(self, vehicle: Vehicle, may_test: bool, seed: int = 0) -> None:
+        self._vehicle, self._may_test = vehicle, may_test
+        dynamics = vehicle.dynamics
+        self._full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
+        self.thrusters = [
+            ThrusterStatus(name, bool(low_n < 0))
+            for name, low_n in zip(vehicle.thruster_names, dynamics.force_low_n, strict=True)
+        ]
+        self.revision = 0  # counts changes in `service`
+        self.suspicions = 0
+        self.states: tuple[str, ...] = ()
+        self.service = Service(*np.zeros((3, 0)))
+        self._publish()
+        self._rows = MotionRows(vehicle.file.gravity_mps2)
+        self._waiting: deque[Row] = deque()
+        self._history = ThrustHistory(dynamics)
+        self._stalls = Stalls(dynamics.lag_s, self._full_n)
+        self._surface, self._restraint = Surface(vehicle), Restraint(dynamics)
+        self._random = np.random.default_rng([seed, 1])
+        self._start_learning()
+        self.schedule = Schedule(dynamics, self._response.per_n, self.thrusters, self._surface)
+        self._start_testing()
+        self._balance = Balance(vehicle, self._response.per_n, self._response.scale)
+        self._everyone = np.ones(len(self.thrusters))
+        self._now_s = self._looked_s = self._steered_s = -math.inf
+        self._settled_s = math.inf
+        self._under_way_s = 0.0
+        self._events: list[Event] = []
+
+    @property
+    def power_lost(self) -> bool:
+        return self._restraint.condition is Condition.NO_POWER
+
+    def step(
+        self,
+        time_s: float,
+        measured: Measurements,
+        demand_n: Array,
+        is_armed: bool = True,
+        telemetry: Sequence[EscTelemetry | None] = (),
+    ) -> list[Event]:
+        """`demand_n` is the steady force, by the file, of what was applied since the last call."""
+        self._now_s, events = time_s, self._events
+        self._history.applied(time_s, demand_n)
+        rows = self._rows.take(measured)
+        if not is_armed or self.power_lost:
+            # A disarmed vehicle is carried, craned and towed: its motion says nothing.
+            self._waiting.clear()
+            self._tester.test, self._settled_s = None, time_s + _SETTLES_IN_S
+            return []
+        self._settled_s = min(self._settled_s, time_s + _SETTLES_IN_S)
+        if self._rows.stream is not self._stream:
+            self._start_learning()
+            self._start_testing()
+        self._waiting.extend(rows)
+        ahead_s = 0.0 if self._may_test else _LOOKS_AHEAD_S
+        while self._waiting and (self._may_test or self._waiting[0].to_s + ahead_s <= time_s):
+            self._observe(self._waiting.popleft(), ahead_s)
+        if any(telemetry):
+            self._hear_stalls(self._stalls.observe(time_s, demand_n, telemetry))
+        if self._tester.test:
+            self._hear(self._tester.readings(time_s, self._response.gains[0]))
+        if time_s - self._looked_s > LOOK_EVERY_S - 0.01:
+            self._look_around()
+        if events:
+            self._events = []
+        return events[:]
+
+    def with_tests(self, time_s: float, demand_n: Array, testing: Testing) -> Array:
+        """The controller's demands, with any test signal added."""
+        tester, schedule = self._tester, self.schedule
+        elapsed_s, self._steered_s = time_s - self._steered_s, time_s
+        if elapsed_s > motion.LONGEST_GAP_S / 4 or testing is Testing.NEVER:
+            tester.test, elapsed_s = None, 0.0  # its code was broken off
+        elif self._under_way_s:
+            choice = schedule.urgent(time_s, demand_n, self._suspicion.best[:-1])
+            is_turn = testing is Testing.ROUTINELY and self._looked_s == time_s
+            if not (choice or tester.test) and is_turn and not self._surface.is_near.any():
+                choice = schedule.routine(time_s, demand_n, tester.baseline.sigmas)
+            if choice and (not tester.test or choice.urgency > tester.urgency):
+                tester.start(time_s, choice, demand_n, self._rows, self._history, self.service)
+        tested_n = tester.test.demand_n(time_s, demand_n) if tester.test else demand_n
+        schedule.note_demand(demand_n, tested_n, elapsed_s)
+        return tested_n
+
+    def lock_out(self, index: int, locked: bool) -> None:
+        self.thrusters[index].locked_out = locked
+        self._tester.test = None
+        self._publish()
+
+    def power_restored(self) -> None:
+        """The operator has armed again."""
+        self._restraint.reset()
+        self.schedule.has_answered[:] = True
+
+    def unjudged(self) -> str:
+        """Which thrusters could not be judged, and why; empty if all were."""
+        return self._observer.why_untested(self._under_way_s)
+
+    def _start_learning(self) -> None:
+        """What one kind of sensor taught does not hold for another."""
+        self._stream, self._response = self._rows.stream, Response(self._vehicle.dynamics)
+        self._suspicion = Suspicion(self._response, ALERT if self._may_test else PATIENT)
+        self._observer = Observer(
+            self._response, self._suspicion, self.thrusters, self._surface, self._full_n
+        )
+        self._waiting.clear()
+        self._under_way_s = 0.0
+
+    def _start_testing(self) -> None:
+        self._tester = Tester(
+            self._vehicle.dynamics, self._response, self.thrusters, self._surface, self.schedule,
+            self._random,
+        )  # fmt: skip
+
+    def _observe(self, row: Row, ahead_s: float) -> None:
+        self._response.observe(row, self._history, ahead_s, self._service)
+        self._under_way_s += row.to_s - row.from_s
+        if row.to_s < self._settled_s:
+            return
+        if not self._may_test:
+            if finding := self._observer.observe(row):
+                self._conclude(*finding)
+            return
+        suspicion = self._suspicion
+        suspicion.observe(self._response, row.from_s, row.to_s, self._everyone)
+        index = int(suspicion.best[:-1].argmax())
+        if suspicion.best[index] > SUSPECT_AT:
+            if not any(each.phase is Phase.SUSPECT for each in self.thrusters):
+                self._tell(index, self.thrusters[index].suspect(self._now_s))
+            suspicion.cap(SUSPECT_AT)
+
+    def _hear(self, readings: list[tuple[int, Reading]]) -> None:
+        for index, reading in readings:
+            status = self.thrusters[index]
+            if change := status.hear(self._now_s, reading):
+                self._tell(index, change, evidence.tested(status, self._full_n[index]))
+            if reading.answer is Answer.FULL:
+                self._suspicion.clear(index)
+        if readings:
+            self._publish()
+            usable = [at for at, each in enumerate(self.thrusters) if each.in_service]
+            self._restraint.hear(bool(usable) and not self.schedule.has_answered[usable].any())
+
+    def _hear_stalls(self, stalled: list[tuple[int, int]]) -> None:
+        for index, side in stalled:
+            status = self.thrusters[index]
+            if status.kind == SOUND:
+                if self._may_test:
+                    change = status.hear(self._now_s, Reading(side, 0.0, 0.01))
+                else:
+                    change = status.conclude(self._now_s, "dead", 0.0, 0.0)
+                self._tell(index, change, evidence.stalled(status))
+
+    def _conclude(self, index: int, kind: str, share: float, confidence: float) -> None:
+        status, since_s = self.thrusters[index], float(self._suspicion.since_s[index])
+        change = status.conclude(self._now_s, kind, share, self._response.unasked_force_n(index) / self._full_n[index])
+        text = evidence.observed(status, self._full_n[index], self._now_s - since_s)
+        self._tell(index, change, text, confidence)
+        self._suspicion.clear()
+
+    def _tell(
+        self, index: int, change: Change | None, text: str = "", confidence: float | None = None
+    ) -> None:
+        status = self.thrusters[index]
+        if change is Change.SUSPECTED:
+            self.suspicions += 1
+            if self._restraint.condition is Condition.FREE:
+                self._say("probe", f"Testing {status.name}: the motion was not as expected.")
+        elif change is Change.READMITTED:
+            self._say("recovery", f"{status.name} works again, and is back in service.")
+        elif change is Change.VERDICT:
+            confidence = confidence or evidence.confidence(status.readings)
+            self._events.append(
+                Event(self._now_s, "diagnosis", text, status.name, status.kind, confidence)
+            )
+        if change in (Change.VERDICT, Change.READMITTED):
+            self._response.skip_unlearned()
+            self._suspicion.clear()
+            self._tester.test, self._settled_s = None, self._now_s + _SETTLES_IN_S / 2
+        self._publish()
+
+    def _look_around(self) -> None:
+        """The work that twice a second is enough for."""
+        time_s, response = self._now_s, self._response
+        rows, self._looked_s = response.latest(LOOK_EVERY_S), time_s
+        if not len(rows):
+            return
+        self._surface.observe(response.motion)
+        if not self._may_test:
+            self._observer.review()
+            self._publish()
+        is_in_doubt = any(each.phase is Phase.SUSPECT for each in self.thrusters)
+        delay_s = min(_LEARNS_AT_LAST_AFTER_S if is_in_doubt else _LEARNS_AFTER_S, self._under_way_s / 3)
+        response.learn_until(time_s - delay_s)
+        can_weigh = self._restraint.condition is Condition.FREE and not self._surface.is_near.any()
+        if gained_n := self._balance.observe(rows, response.gains, can_weigh):
+            self._say("weight", evidence.heavier(gained_n))
+        is_afloat, nav = bool(self._surface.is_near.any()), self._rows.nav
+        assert nav is not None
+        if text := self._restraint.review(time_s, self._balance, is_in_doubt, is_afloat, nav.state):
+            if self.power_lost:
+                self._events.append(Event(time_s, "diagnosis", text, None, POWER, 0.99))
+            else:
+                self._say("contact", text)
+
+    def _publish(self) -> None:
+        thrusters = self.thrusters
+        self.states = tuple(each.state for each in thrusters)
+        rows = [(*each.gains, each.steady * (each.kind == "stuck")) for each in thrusters]
+        service = np.array(rows).T * [[1.0], [1.0], [0.0]]
+        service[2] = self._full_n * [row[2] for row in rows]
+        if not np.array_equal(service, self.service):
+            self.revision += bool(len(self.service.steady_n))
+            self._service = np.ascontiguousarray(service)
+            self.service = Service(*self._service)
+
+    def _say(self, topic: str, text: str) -> None:
+        self._events.append(Event(self._now_s, topic, text))

@@ -1,0 +1,281 @@
+"""One thruster's life, as a state machine. Its inputs are suspicions, test readings and time.
+
+UNTESTED, SOUND --suspicion or a poor reading--> SUSPECT --a full answer--> SOUND
+SUSPECT --confirmed--> EXAMINED --readings agree--> FAULTY, or SOUND again
+FAULTY --a reading that does not fit--> EXAMINED --fails, works, fails--> WRITTEN_OFF
+"""
+
+import math
+from collections.abc import Sequence
+from enum import Enum
+from statistics import fmean
+
+from limphome.diagnosis.readings import (
+    SURE_SIGMAS,
+    WEAK_BELOW,
+    Answer,
+    Reading,
+    Trust,
+    by_side,
+    pooled,
+    shortfall_sigmas,
+)
+from limphome.model.faults import GAINS, SOUND
+
+FIRST_RETEST_S, _RETEST_AT_MOST_EVERY_S = 8.0, 60.0
+_SUSPECT_SIGMAS = 2.3
+_RECOVERED_ABOVE = 0.8
+_WEAK_READINGS, _SETTLING_READINGS, _MOST_READINGS = 3, 4, 8
+_RESTS_FOR_S = 5.0  # after tests that decided nothing
+_RELAPSE_WITHIN_S, _MOST_READMISSIONS = 7.0, 2
+_STUCK_ABOVE, _PLAINLY_STUCK_ABOVE = 0.16, 0.35  # of full force
+
+
+class Phase(Enum):
+    UNTESTED = "untested"
+    SOUND = "sound"
+    SUSPECT = "suspect"
+    EXAMINED = "examined"  # it has a verdict, whose kind is being settled
+    FAULTY = "faulty"
+    WRITTEN_OFF = "written off"
+
+
+class Change(Enum):
+    """What there is to tell."""
+
+    SUSPECTED = "suspected"
+    CLEARED = "cleared"
+    VERDICT = "verdict"
+    READMITTED = "readmitted"
+
+
+class ThrusterStatus:
+    def __init__(self, name: str, reversible: bool) -> None:
+        self.name, self.reversible = name, reversible
+        self.phase = Phase.UNTESTED
+        self.kind = SOUND  # the last verdict
+        self.share = 1.0  # of its thrust that a weak one gives
+        self.steady = 0.0  # of full force that a stuck one gives
+        self.locked_out = False
+        self.readings: list[Reading] = []  # since it was last suspected or examined
+        self.due_s = math.inf  # of the next test that it needs, routine ones aside
+        self._retest_every_s = FIRST_RETEST_S
+        self._rests_until_s = self._readmitted_s = -math.inf
+        self._readmissions = 0
+
+    @property
+    def state(self) -> str:
+        """As users see it: `sound`, `untested`, `suspect` or the fault's kind."""
+        return self.phase.value if self.kind == SOUND else self.kind
+
+    @property
+    def gains(self) -> tuple[float, float]:
+        """That control may count on, forward and in reverse."""
+        is_unsettled = self.phase is Phase.EXAMINED and 0.0 in GAINS[self.kind]
+        if self.locked_out or is_unsettled:
+            return 0.0, 0.0
+        return (self.share, self.share) if self.kind == "weak" else GAINS[self.kind]
+
+    @property
+    def in_service(self) -> bool:
+        return any(self.gains)
+
+    @property
+    def next_side(self) -> int:
+        """Which way to test it; 0 if either will do."""
+        if not self.reversible:
+            return 1
+        if not self.readings:
+            return 0
+        last = self.readings[-1]
+        # A first poor reading is repeated as it was, which costs less than turning it about.
+        is_first = self.phase is Phase.SUSPECT and len(self.readings) == 1 and not last.is_gross
+        return last.side if is_first else -last.side
+
+    def suspect(self, time_s: float) -> Change | None:
+        """Passive evidence. It only ever leads to a test."""
+        if time_s < self._rests_until_s:
+            return None
+        if self.phase is Phase.FAULTY and self.in_service:
+            self.due_s = min(self.due_s, time_s)
+        if self.phase not in (Phase.UNTESTED, Phase.SOUND):
+            return None
+        self.phase, self.readings, self.due_s = Phase.SUSPECT, [], time_s
+        return Change.SUSPECTED
+
+    def exercised(self, is_in_doubt: bool) -> None:
+        """Where nothing can be tested: the dive itself has shown that it pushes."""
+        if self.kind == SOUND:
+            self.phase = Phase.SUSPECT if is_in_doubt else Phase.SOUND
+
+    def conclude(self, time_s: float, kind: str, share: float, steady: float) -> Change | None:
+        """Where nothing can be tested: the dive itself has shown this kind."""
+        if self.phase is Phase.WRITTEN_OFF or kind == self.kind:
+            return None
+        if kind == SOUND:
+            return self._readmit(time_s)
+        self.share = share
+        return self._condemn(time_s, self._or_stuck(kind, steady, _STUCK_ABOVE), Phase.FAULTY)
+
+    def hear(self, time_s: float, reading: Reading) -> Change | None:
+        change = None
+        match self.phase:
+            case Phase.UNTESTED | Phase.SOUND if reading.answer is Answer.FULL:
+                self.phase = Phase.SOUND
+            case Phase.UNTESTED | Phase.SOUND if reading.shortfall_sigmas > _SUSPECT_SIGMAS:
+                if change := self.suspect(time_s):
+                    change = self._weigh_suspect(time_s, reading) or change
+            case Phase.SUSPECT:
+                change = self._weigh_suspect(time_s, reading)
+            case Phase.FAULTY if self._fits(reading):
+                self._retest_every_s = min(1.5 * self._retest_every_s, _RETEST_AT_MOST_EVERY_S)
+                self.readings = [reading]
+                self._rest(time_s)
+            case Phase.FAULTY:
+                self.phase, self.readings, self.due_s = Phase.EXAMINED, [reading], time_s
+            case Phase.EXAMINED:
+                change = self._examine(time_s, reading)
+        return change
+
+    def _weigh_suspect(self, time_s: float, reading: Reading) -> Change | None:
+        self.readings.append(reading)
+        self.due_s = time_s
+        trusted = [each for each in self.readings if each.trust < Trust.NONE]
+        low = [each for each in trusted if not each.is_gross]
+        is_low = len(low) > 1 and pooled(low).share < _RECOVERED_ABOVE
+        if reading.answer is Answer.FULL and not is_low:
+            return self._clear(Phase.SOUND)
+        if failed := _grossly_failed(trusted, self.reversible):
+            self.readings = failed
+            kind = "reversed" if pooled(failed).answer is Answer.OPPOSITE else "dead"
+            kind = self._or_stuck(kind, reading.steady, _PLAINLY_STUCK_ABOVE)
+            return self._condemn(time_s, kind, Phase.EXAMINED)
+        if _is_weak(trusted, self.reversible):
+            self.readings, self.share = trusted, pooled(trusted).share
+            return self._condemn(time_s, "weak", Phase.FAULTY)
+        is_hopeless = len(low) > _WEAK_READINGS and pooled(low).share > WEAK_BELOW
+        if len(self.readings) >= _MOST_READINGS or is_hopeless:
+            self._rests_until_s = time_s + _RESTS_FOR_S
+            return self._clear(Phase.SOUND if is_hopeless else Phase.UNTESTED)
+        return None
+
+    def _examine(self, time_s: float, reading: Reading) -> Change | None:
+        self.due_s = time_s
+        self.readings.append(reading)
+        telling = [
+            each for each in self.readings if each.answer is Answer.FULL or each.trust < Trust.NONE
+        ]
+        if _comes_and_goes(telling):
+            return self._condemn(time_s, "intermittent", Phase.WRITTEN_OFF)
+        latest = telling[-_SETTLING_READINGS:]
+        kind = _kind_of(latest, self.reversible) if len(latest) == _SETTLING_READINGS else None
+        if kind == SOUND:
+            return self._readmit(time_s)
+        if kind is None and len(self.readings) < 2 * _MOST_READINGS:
+            return None
+        if kind == "weak":
+            self.share = pooled(latest).share
+        steady = fmean(each.steady for each in self.readings[1 - _SETTLING_READINGS :])
+        before, kind = self.kind, self._or_stuck(kind or self.kind, steady, _STUCK_ABOVE)
+        self.phase, self.kind, self.readings = Phase.FAULTY, kind, latest or self.readings
+        self._rest(time_s)
+        return None if kind == before else Change.VERDICT
+
+    def _fits(self, reading: Reading) -> bool:
+        """Whether it is as the verdict says, or at least not shown to be otherwise."""
+        if reading.trust > Trust.STILL and reading.answer is not Answer.FULL:
+            return True
+        if self.kind == "weak":
+            return abs(reading.share - self.share) < 0.2 + 2 * reading.sigma
+        gain = GAINS[self.kind][reading.side < 0]
+        return abs(reading.share - gain) < 0.3 * (1 + abs(gain)) + 2 * reading.sigma
+
+    def _or_stuck(self, kind: str, steady: float, least: float) -> str:
+        """Neither a dead one nor a stuck one answers, but a stuck one still pushes."""
+        if kind not in ("dead", "stuck"):
+            return kind
+        self.steady = min(max(steady, -1.0 * self.reversible), 1.0)
+        return "stuck" if abs(self.steady) > least else "dead"
+
+    def _condemn(self, time_s: float, kind: str, phase: Phase) -> Change:
+        is_relapse = self.kind == SOUND and (
+            time_s - self._readmitted_s < _RELAPSE_WITHIN_S
+            or self._readmissions >= _MOST_READMISSIONS
+        )
+        if is_relapse:
+            kind, phase = "intermittent", Phase.WRITTEN_OFF
+        self.phase, self.kind, self._retest_every_s = phase, kind, FIRST_RETEST_S
+        self.due_s = time_s if phase is Phase.EXAMINED else math.inf
+        return Change.VERDICT
+
+    def _rest(self, time_s: float) -> None:
+        """One that is in full use is tested in its routine turn, as the sound ones are."""
+        self.due_s = math.inf if all(self.gains) else time_s + self._retest_every_s
+
+    def _clear(self, phase: Phase) -> Change:
+        self.phase, self.due_s = phase, math.inf
+        return Change.CLEARED
+
+    def _readmit(self, time_s: float) -> Change:
+        self.kind, self.share, self.steady = SOUND, 1.0, 0.0
+        self._readmitted_s, self._readmissions = time_s, self._readmissions + 1
+        self._clear(Phase.SOUND)
+        return Change.READMITTED
+
+
+def _grossly_failed(readings: Sequence[Reading], reversible: bool) -> list[Reading]:
+    """The readings that show it to give nothing, or the opposite; empty if none do."""
+    for chosen in (readings[-1:], *by_side(readings), readings):
+        if not chosen or len(chosen) < (needed := max(each.trust for each in chosen)):
+            continue
+        # Pushed the other way, a vehicle comes free of whatever it rests against.
+        is_enough = needed is Trust.FREE or len(by_side(chosen)) > reversible
+        is_failure = all(pooled(side).share < 0.4 for side in by_side(chosen))
+        if is_enough and is_failure and pooled(chosen).is_gross:
+            if shortfall_sigmas(chosen) > SURE_SIGMAS:
+                return list(chosen)
+    return []
+
+
+def _is_weak(readings: Sequence[Reading], reversible: bool) -> bool:
+    """Both ways, since the water that flows into a propeller weakens it one way only."""
+    if len(readings) < _WEAK_READINGS or any(each.trust >= Trust.AFLOAT for each in readings):
+        return False
+    shares = [pooled(side).share for side in by_side(readings)]
+    is_low = len(shares) > reversible and max(shares) < 0.85 and pooled(readings).share < WEAK_BELOW
+    return is_low and min(shares) > 0.15 and shortfall_sigmas(readings) > SURE_SIGMAS
+
+
+def _kind_of(readings: Sequence[Reading], reversible: bool) -> str | None:
+    """None while the readings disagree."""
+    sides = by_side(readings)
+    if any(len({each.is_gross for each in side if each.answer is not Answer.UNCLEAR}) > 1 for side in sides):
+        return None
+    answers = [pooled(side).answer for side in sides] * (1 if reversible else 2)
+    match answers:
+        case [Answer.NONE, Answer.NONE]:
+            return "dead"
+        case [Answer.OPPOSITE, Answer.OPPOSITE]:
+            return "reversed"
+        case [Answer.FULL | Answer.PART, Answer.NONE]:
+            return "forward-only"
+        case [Answer.NONE, Answer.FULL | Answer.PART]:
+            return "reverse-only"
+        case [Answer.FULL | Answer.PART, Answer.FULL | Answer.PART]:
+            share = pooled(readings).share
+            return SOUND if share > _RECOVERED_ABOVE else "weak" if share < WEAK_BELOW else None
+    return None
+
+
+def _comes_and_goes(readings: Sequence[Reading]) -> bool:
+    """It has plainly failed one way after it plainly worked that way, since an earlier failure."""
+    worked: set[int] = set()
+    has_failed = False
+    for reading in readings:
+        is_failure = reading.is_gross and reading.shortfall_sigmas > 4.0
+        if is_failure and reading.side in worked:
+            return True
+        has_failed |= is_failure
+        if has_failed and reading.share - 4.0 * reading.sigma > 0.1:
+            worked.add(reading.side)
+    return False

@@ -1,0 +1,192 @@
+"""Runs one coded test at a time, and turns the motion that followed it into readings."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.diagnosis import motion
+from limphome.diagnosis.baseline import Baseline, Comparison
+from limphome.diagnosis.coded_test import BLOCK_BEATS, CYCLE_S, CodedTest
+from limphome.diagnosis.demodulation import Demodulator, Echo
+from limphome.diagnosis.motion import MotionRows, Stream
+from limphome.diagnosis.readings import SURE_SIGMAS, Answer, Reading, Trust
+from limphome.diagnosis.response import FROM, MOTION, SCREW_SPEED_MPS, TO, Response
+from limphome.diagnosis.schedule import Choice, Schedule, Urgency
+from limphome.diagnosis.service import Service
+from limphome.diagnosis.status import ThrusterStatus
+from limphome.diagnosis.surroundings import Surface
+from limphome.diagnosis.thrust_history import START_UP_S, ThrustHistory
+from limphome.model.dynamics import Dynamics
+
+_BEAT_S = {Stream.IMU: 0.15, Stream.NAVIGATION: 0.35}  # at least
+_SHOWS = np.repeat([0.05, 0.06], 3)  # m/s and rad/s: a change that navigation can see
+_LONGEST_BEAT_S = 2.0
+_MOST_BEATS = 2 * BLOCK_BEATS
+_ROUTINE_SIGMA = 0.11  # a routine test goes on until it is this clear
+_COMMON_LASTS_S = 8.0
+_AUDIBLE = 10.0  # times the noise
+_WITNESS_ABOVE, _SAME_DIRECTION = 0.35, 0.3
+_MOVING_MPS = 0.08  # more than navigation is wrong by
+_PEERS_OVERLAP = 0.3
+
+
+class Tester:
+    def __init__(
+        self,
+        dynamics: Dynamics,
+        response: Response,
+        thrusters: Sequence[ThrusterStatus],
+        surface: Surface,
+        schedule: Schedule,
+        random: np.random.Generator,
+    ) -> None:
+        self._dynamics, self._response, self._thrusters = dynamics, response, thrusters
+        self._surface, self._schedule, self._random = surface, schedule, random
+        self._full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
+        self.baseline = Baseline(dynamics, response.per_n)
+        self._demodulator = Demodulator(response.scale)
+        self._usual_per_n = response.per_n
+        self.test: CodedTest | None = None
+        self.urgency = Urgency.ROUTINE
+        self._latest = np.array([[-math.inf, 0.0, 1.0]] * len(thrusters))  # time, log share, sigma
+        self._beats = 0  # after which it is next looked at
+
+    def start(
+        self,
+        time_s: float,
+        choice: Choice,
+        wanted_n: Array,
+        rows: MotionRows,
+        history: ThrustHistory,
+        service: Service,
+    ) -> None:
+        velocity = self._response.newest[MOTION + motion.VELOCITY :][:6]
+        members = self._schedule.members(choice, wanted_n, velocity, _AUDIBLE * self._response.noise_n())
+        indices = choice.indices
+        beat_s = max(_BEAT_S[rows.stream], 2.0 * self._dynamics.lag_s[indices].max(), 2.5 * rows.period_s)
+        if rows.stream is Stream.NAVIGATION:
+            per_s = np.abs(self._response.per_n[:, indices]) * [each.swing_n for each in members]
+            beat_s = max(beat_s, min(1 / (per_s / _SHOWS[:, None]).max(axis=0).min(), _LONGEST_BEAT_S))
+        turning_s = min(history.turning_for_s(each.index, each.side) for each in members)
+        wait_s = max(START_UP_S - turning_s, 0.0) * self._dynamics.in_fluid
+        starts_s = time_s + CYCLE_S * math.ceil(wait_s / CYCLE_S)
+        beat_s = CYCLE_S * round(beat_s / CYCLE_S)
+        self.test = CodedTest(members, starts_s, beat_s, self._dynamics, service, self._random)
+        self.urgency, self._beats = choice.urgency, BLOCK_BEATS
+
+    def readings(self, time_s: float, gains: Array) -> list[tuple[int, Reading]]:
+        """Empty until the test is over. It goes on while it has not shown enough."""
+        test = self.test
+        assert test is not None
+        from_s = test.starts_s + 0.5 * CYCLE_S
+        if self._response.newest[TO] < from_s + self._beats * test.beat_s:
+            if time_s > from_s + self._beats * test.beat_s + motion.LONGEST_GAP_S + 1.0:
+                self.test = None  # the sensors have stopped
+            return []
+        rows = self._response.between(from_s, time_s)
+        if len(rows) < 2 * BLOCK_BEATS:
+            self.test = None
+            return []
+        others_per_n = self._usual_per_n * gains
+        others_per_n[:, test.indices] = 0.0
+        codes_n = test.history.during(rows[:, FROM].copy(), rows[:, TO].copy())[..., test.indices]
+        beat = test.beat_s / self._response.period_s
+        echo = self._demodulator.echo(rows, codes_n, test.indices, others_per_n, beat)
+        velocity = rows[:, MOTION + motion.VELOCITY :][:, :6].mean(axis=0)
+        advance_mps = velocity @ self._dynamics.wrench_per_n[:, test.indices]
+        echo = self._without_inflow(test, echo, advance_mps)
+        compared = self.baseline.compare(test.members, echo)
+        is_measured = rows[-1, MOTION + motion.HAS_VELOCITY] == 1.0
+        speeds_mps = is_measured * np.abs(np.r_[advance_mps, math.hypot(*velocity[:3])])
+        commons = [self._common(time_s, test, at, compared) for at in range(len(compared))]
+        found = [
+            self._reading(test, at, compared, common, speeds_mps) for at, common in enumerate(commons)
+        ]
+        if self.urgency is Urgency.ROUTINE:
+            is_over = max(each.sigma for each in found) < _ROUTINE_SIGMA
+        else:
+            is_sure = found[0].shortfall_sigmas > SURE_SIGMAS and found[0].is_gross
+            is_over = is_sure or found[0].answer is Answer.FULL
+            is_over |= self.urgency < Urgency.SUSPICION and found[0].is_gross
+        if not is_over and self._beats < _MOST_BEATS:
+            self._beats += BLOCK_BEATS // 2
+            return []
+        self.test = None
+        self._learn(time_s, test, echo, compared, found)
+        return list(zip(test.indices, found, strict=True))
+
+    def _without_inflow(self, test: CodedTest, echo: Echo, advance_mps: Array) -> Echo:
+        """Allows for most of what a typical propeller loses to the water that flows into it."""
+        sides = np.array([member.side for member in test.members])
+        shaft = np.sqrt(np.array(test.levels_n) / self._full_n[test.indices])
+        lost = np.maximum(sides * advance_mps, 0.0) / (3 * SCREW_SPEED_MPS * shaft)
+        kept = 1.0 - np.minimum(lost, 0.3) * self._dynamics.in_fluid
+        covariance = echo.covariance / np.outer(kept, kept)
+        return echo._replace(per_n=echo.per_n / kept, covariance=covariance)
+
+    def _common(
+        self, time_s: float, test: CodedTest, at: int, compared: Sequence[Comparison]
+    ) -> float:
+        """The share that the other thrusters have lately given: it falls with the battery."""
+        latest = self._latest.copy()
+        for index, seen in zip(test.indices, compared, strict=True):
+            if seen.share > _WITNESS_ABOVE and self._thrusters[index].gains == (1.0, 1.0):
+                latest[index] = time_s, math.log(seen.share), math.hypot(seen.sigma, seen.baseline_sigma)
+        weights = np.exp((latest[:, 0] - time_s) / _COMMON_LASTS_S) / (latest[:, 2] ** 2 + 0.01)
+        weights[test.indices[at]] = 0.0
+        return min(math.exp(weights @ latest[:, 1] / (weights.sum() + 0.15**-2)), 1.05)
+
+    def _reading(
+        self, test: CodedTest, at: int, compared: Sequence[Comparison], common: float, speeds_mps: Array
+    ) -> Reading:
+        """`speeds_mps` are along each member's axis, and last the vehicle's own."""
+        member, own = test.members[at], compared[at]
+        witnesses = [
+            other.index
+            for other, seen in zip(test.members, compared, strict=True)
+            if other is not member
+            and (gain := self._thrusters[other.index].gains[other.side < 0])
+            and seen.share / gain > max(_WITNESS_ABOVE + seen.sigma, 3 * seen.sigma) / abs(gain) ** 0.5
+            and seen.misfit < _SAME_DIRECTION
+            and self._surface.vouches(other.index, member.index)
+        ]
+        # A witness that pushes on other axes cannot tell whether this one pushes against a wall.
+        is_covered = any(self._schedule.overlap[member.index, witnesses] > _PEERS_OVERLAP)
+        is_moving = speeds_mps[-1 if is_covered else at] > _MOVING_MPS
+        is_alone = sum(each.in_service for each in self._thrusters if each is not self._thrusters[member.index]) == 0
+        if not (witnesses or is_alone) or own.misfit > _SAME_DIRECTION:
+            trust = Trust.NONE
+        elif self._surface.is_near[member.index] or is_alone:
+            trust = Trust.AFLOAT
+        else:
+            trust = Trust.FREE if is_moving or not self._dynamics.in_fluid else Trust.STILL
+        full_n = self._full_n[member.index]
+        steady = self._response.unasked_force_n(member.index) / full_n
+        usual_sigma = math.hypot(own.baseline_sigma, 0.04)
+        return Reading(member.side, own.share / common, own.sigma / common, usual_sigma, trust, steady)
+
+    def _learn(
+        self,
+        time_s: float,
+        test: CodedTest,
+        echo: Echo,
+        compared: Sequence[Comparison],
+        found: Sequence[Reading],
+    ) -> None:
+        self._demodulator.remember(echo)
+        for at, (member, seen, reading) in enumerate(zip(test.members, compared, found, strict=True)):
+            index = member.index
+            is_silent = abs(seen.share) < _WITNESS_ABOVE and reading.shortfall_sigmas > 2.5
+            self._schedule.note_test(time_s, index, not is_silent)
+            is_sound = self._thrusters[index].gains == (1.0, 1.0) and seen.misfit < _SAME_DIRECTION
+            if not is_sound or seen.share < _WITNESS_ABOVE or self._surface.is_near[index]:
+                continue
+            self._latest[index] = time_s, math.log(seen.share), math.hypot(seen.sigma, seen.baseline_sigma)
+            # A fading thruster must not drag its own baseline down.
+            gap = math.log(reading.share) / math.hypot(reading.sigma, reading.usual_sigma)
+            if -1.7 < gap < 3.0 and reading.sigma < 0.3:
+                common = seen.share / reading.share
+                self.baseline.learn(member, seen, common, echo.per_n[:, at], echo.covariance[:, at, at])
+        self._usual_per_n = self.baseline.per_n()

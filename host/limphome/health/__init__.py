@@ -1,1 +1,0 @@
-"""State estimate, identification and diagnosis."""
