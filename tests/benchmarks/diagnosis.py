@@ -24,7 +24,16 @@ from vehicles import random_vehicle
 
 SUBMERSIBLES = ("bluerov2-heavy", "bluerov2", "girona500")
 MARINE = (*SUBMERSIBLES, "otter", "random")
-KINDS = ("dead", "reversed", "stuck", "weak", "fading", "forward-only", "reverse-only", "intermittent")
+KINDS = (
+    "dead",
+    "reversed",
+    "stuck",
+    "weak",
+    "fading",
+    "forward-only",
+    "reverse-only",
+    "intermittent",
+)
 EVENTS = (
     "seabed", "wall", "grounding", "snag", "surface", "out-of-water", "flooding", "payload",
     "position-freeze", "position-absent", "push", "current", "battery-sag", "velocity-zeros",
@@ -101,7 +110,10 @@ def fault_run(world, name, kind, seed):
     fault, (_, flown) = keys["fault"][0], fly(vehicle, **keys)
     from_s, truth = fault["at_s"] + fault.get("ramp_s", 0.0), flown.truth
     demand_n = vehicle.curves.force_n(truth.commands)[:, index]
-    ends_n = np.where(demand_n > 0, *(ends[index] for ends in (vehicle.dynamics.force_high_n, vehicle.dynamics.force_low_n)))
+    ends_n = np.where(
+        demand_n > 0,
+        *(ends[index] for ends in (vehicle.dynamics.force_high_n, vehicle.dynamics.force_low_n)),
+    )
     is_asked = (demand_n / ends_n >= 0.1) & (truth.time_s >= from_s)
     is_asked &= {"forward-only": demand_n < 0, "reverse-only": demand_n > 0}.get(kind, True)
     own = [each for each in flown.diagnoses if each.thruster == fault["thruster"]]
@@ -110,7 +122,11 @@ def fault_run(world, name, kind, seed):
     # One that was asked too late to be given its time is left out, if it was not named.
     had_time = asked_s < keys["duration_s"] - (20.0 if fault["kind"] == "weak" else 12.0)
     return {
-        "delay_s": max(named_s - min(asked_s, named_s), 0.0) if own else math.inf if had_time else None,
+        "delay_s": max(named_s - min(asked_s, named_s), 0.0)
+        if own
+        else math.inf
+        if had_time
+        else None,
         "wrong": len(own) < len(flown.diagnoses) or named_s < fault["at_s"],
         "kind": own[-1].kind if own else None,
         "story": (round(asked_s - from_s, 1), story(flown, from_s)),
@@ -153,7 +169,9 @@ def event_run(world, name, kind, seed):
 
 
 def sound_study(run_all, options, seeds):
-    header("Vehicle", "Hours", "False verdicts", "Disarmed", "Suspicions an hour", "Energy", "Notices")
+    header(
+        "Vehicle", "Hours", "False verdicts", "Disarmed", "Suspicions an hour", "Energy", "Notices"
+    )
     for name in options.vehicles or MARINE:
         results = run_all(sound_run, [name], seeds)
         spent, on_tests = sum(each["energy"] for each in results)
@@ -170,7 +188,9 @@ def sound_study(run_all, options, seeds):
 
 
 def fault_study(run_all, options, seeds):
-    header("Vehicle", "Fault", "Runs", "Median s", "90% s", "95% s", "In 20 s", "Right kind", "Wrong")
+    header(
+        "Vehicle", "Fault", "Runs", "Median s", "90% s", "95% s", "In 20 s", "Right kind", "Wrong"
+    )
     for name, kind in product(options.vehicles or SUBMERSIBLES, options.kinds or KINDS[:5]):
         results = run_all(fault_run, [name], [kind], seeds)
         delays_s = np.array([each["delay_s"] for each in results if each["delay_s"] is not None])
@@ -220,7 +240,9 @@ def main():
     with ProcessPoolExecutor(options.workers) as pool:
 
         def run_all(work, *choices, cases=None):
-            return list(pool.map(partial(work, world), *zip(*(cases or product(*choices)), strict=True)))
+            return list(
+                pool.map(partial(work, world), *zip(*(cases or product(*choices)), strict=True))
+            )
 
         study(run_all, options, range(options.first, options.first + (options.runs or runs)))
 

@@ -63,9 +63,7 @@ class Helm:
             self._searching = search_pilot(planner, dynamics, self._random)
         self._usable, self._searches_by = usable, planner
 
-    def steer(
-        self, situation: Situation, in_time: Callable[[], bool]
-    ) -> Array:
+    def steer(self, situation: Situation, in_time: Callable[[], bool]) -> Array:
         """Each thruster's force."""
         assert self.tracking is not None
         self._watch_headway(situation, self.tracking)

@@ -48,7 +48,9 @@ class Baseline:
 
     def per_n(self) -> Array:
         """(axis, thruster): each one's usual effect, as well as it is known."""
-        logs = [self._strength(at, 1)[0] + self._strength(at, -1)[0] for at in range(len(self._sum))]
+        logs = [
+            self._strength(at, 1)[0] + self._strength(at, -1)[0] for at in range(len(self._sum))
+        ]
         return np.asarray(self._shape.T * np.exp(0.5 * np.array(logs)))
 
     def compare(self, members: Sequence[Member], echo: Echo) -> list[Comparison]:
@@ -75,7 +77,9 @@ class Baseline:
         columns = strengths * per_usual, np.sqrt(noise) * per_usual, sigmas, misfits * per_usual
         return [Comparison(*each) for each in np.array(columns).T.tolist()]
 
-    def learn(self, member: Member, seen: Comparison, common: float, answer: Array, variance: Array) -> None:
+    def learn(
+        self, member: Member, seen: Comparison, common: float, answer: Array, variance: Array
+    ) -> None:
         """From a test that it passed. `common` is the share that all thrusters now give."""
         index = member.index
         strength = seen.share * math.exp(self._strength(index, member.side)[0])
@@ -94,7 +98,11 @@ class Baseline:
         """Its log and that log's sigma, from this way's tests, the other way's, and the peers'."""
         weights, sums = self._weight.tolist(), self._sum.tolist()
         pairs = zip(weights, sums, strict=True)
-        peers = [sum(logs) / sum(each) for at, (each, logs) in enumerate(pairs) if at != index and any(each)]
+        peers = [
+            sum(logs) / sum(each)
+            for at, (each, logs) in enumerate(pairs)
+            if at != index and any(each)
+        ]
         # The file counts as one more peer.
         mean = sum(peers) / (len(peers) + 1)
         variance = _PEERS_DIFFER**2 + _AXIS_ERROR**2 / (len(peers) + 1)

@@ -72,7 +72,9 @@ class Demodulator:
         likelihood = -0.5 * spare * np.log(noise) - log_sizes[:, None, None]
 
         evidence = (likelihood.max(axis=0) * is_measured).reshape(-1, 2, 3).sum(axis=2)
-        scores = self._lag_scores + np.maximum(0.3 * (evidence - evidence.max(axis=0)), -_MOST_EVIDENCE)
+        scores = self._lag_scores + np.maximum(
+            0.3 * (evidence - evidence.max(axis=0)), -_MOST_EVIDENCE
+        )
         lag, axes = scores.argmax(axis=0)[_GROUP], np.arange(6)
         # Few rows tell the noise only roughly, so each likely kind of it has a say.
         chances = np.exp(likelihood[:, lag, axes] - likelihood[:, lag, axes].max(axis=0))
@@ -82,7 +84,9 @@ class Demodulator:
         raw = weights[:, lag] @ whiteners[:, None]
         starting = (forces_n[:, versions.STARTED] - forces_n[:, versions.FILED]) @ others_per_n.T
         leaks = _OTHERS_ERROR * others[lag, :, axes], 0.6 * starting.T
-        scatter = np.stack([*(raw @ each[..., None] for each in leaks), (estimates - estimate)[..., None]])
+        scatter = np.stack(
+            [*(raw @ each[..., None] for each in leaks), (estimates - estimate)[..., None]]
+        )
         noise = noise[:, lag, axes, None, None] * spare / (spare - 2)
         covariances = noise * (weights @ weights.mT)[:, lag] + (scatter @ scatter.mT).sum(axis=0)
         covariance = (chances[..., None] * covariances).sum(axis=0)

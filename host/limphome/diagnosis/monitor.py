@@ -35,7 +35,8 @@ from limphome.model.vehicle import Vehicle
 _LOOKS_AHEAD_S = 0.25  # without tests: a log's velocity may have been smoothed both ways
 _LEARNS_AFTER_S, _LEARNS_AT_LAST_AFTER_S = 6.0, 30.0
 _SETTLES_IN_S = 1.0  # after arming, or a verdict
-SUSPECT_AT = 1.5
+# The score that raises a suspicion. Each raises it for a while, so rough water brings few more.
+_SUSPECT_AT, _WARIER_BY, _WARY_FOR_S = 0.22, 0.25, 60.0
 
 
 class Testing(Enum):
@@ -73,7 +74,7 @@ class Monitor:
         self._everyone = np.ones(len(self.thrusters))
         self._now_s = self._looked_s = self._steered_s = -math.inf
         self._settled_s = math.inf
-        self._under_way_s = 0.0
+        self._suspect_at = _SUSPECT_AT
         self._events: list[Event] = []
 
     @property
@@ -174,10 +175,10 @@ class Monitor:
         suspicion = self._suspicion
         suspicion.observe(self._response, row.from_s, row.to_s, self._everyone)
         index = int(suspicion.best[:-1].argmax())
-        if suspicion.best[index] > SUSPECT_AT:
+        if suspicion.best[index] > self._suspect_at:
             if not any(each.phase is Phase.SUSPECT for each in self.thrusters):
                 self._tell(index, self.thrusters[index].suspect(self._now_s))
-            suspicion.cap(SUSPECT_AT)
+            suspicion.cap(self._suspect_at)
 
     def _hear(self, readings: list[tuple[int, Reading]]) -> None:
         for index, reading in readings:
@@ -203,7 +204,9 @@ class Monitor:
 
     def _conclude(self, index: int, kind: str, share: float, confidence: float) -> None:
         status, since_s = self.thrusters[index], float(self._suspicion.since_s[index])
-        change = status.conclude(self._now_s, kind, share, self._response.unasked_force_n(index) / self._full_n[index])
+        change = status.conclude(
+            self._now_s, kind, share, self._response.unasked_force_n(index) / self._full_n[index]
+        )
         text = evidence.observed(status, self._full_n[index], self._now_s - since_s)
         self._tell(index, change, text, confidence)
         self._suspicion.clear()
@@ -216,6 +219,8 @@ class Monitor:
             self.suspicions += 1
             if self._restraint.condition is Condition.FREE:
                 self._say("probe", f"Testing {status.name}: the motion was not as expected.")
+        elif change is Change.CLEARED:
+            self._suspect_at *= 1.0 + _WARIER_BY
         elif change is Change.READMITTED:
             self._say("recovery", f"{status.name} works again, and is back in service.")
         elif change is Change.VERDICT:
@@ -235,12 +240,15 @@ class Monitor:
         rows, self._looked_s = response.latest(LOOK_EVERY_S), time_s
         if not len(rows):
             return
+        self._suspect_at += (_SUSPECT_AT - self._suspect_at) * LOOK_EVERY_S / _WARY_FOR_S
         self._surface.observe(response.motion)
         if not self._may_test:
             self._observer.review()
             self._publish()
         is_in_doubt = any(each.phase is Phase.SUSPECT for each in self.thrusters)
-        delay_s = min(_LEARNS_AT_LAST_AFTER_S if is_in_doubt else _LEARNS_AFTER_S, self._under_way_s / 3)
+        delay_s = min(
+            _LEARNS_AT_LAST_AFTER_S if is_in_doubt else _LEARNS_AFTER_S, self._under_way_s / 3
+        )
         response.learn_until(time_s - delay_s)
         can_weigh = self._restraint.condition is Condition.FREE and not self._surface.is_near.any()
         if gained_n := self._balance.observe(rows, response.gains, can_weigh):

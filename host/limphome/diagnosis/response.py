@@ -20,7 +20,8 @@ from limphome.model.dynamics import Dynamics
 
 QUICK, STEADY = range(2)  # the bands
 SCREW_SPEED_MPS = 3.5  # of advance, at which a small propeller at full speed gives nothing
-_SMOOTHED_S, _QUICK_WITHIN_S, _STEADY_OVER_S = 0.1, 0.4, 0.7
+_SMOOTHED_S, _STEADY_OVER_S = 0.1, 0.7
+_GYRO_BIAS_RPS = 0.03
 _MEMORY_S, _NOISE_MEMORY_S = 150.0, 30.0
 _INDEPENDENT_S = 0.4  # residuals closer together than this tell nothing new
 _TAILS = 3.0  # Student's degrees of freedom: real residuals come in bursts
@@ -57,6 +58,9 @@ class Response:
         self._layout = moves * np.array([
             self.per_n, lever, dynamics.wrench_per_n * dynamics.in_fluid, np.ones_like(lever)
         ])  # fmt: skip
+        # Nothing that thrust does is quicker than its lag.
+        smoothed_s = max(_SMOOTHED_S, float(np.median(dynamics.lag_s)))
+        self._filters_s = smoothed_s, 4.0 * smoothed_s, _STEADY_OVER_S
         self._prior, self._precision = _prior(dynamics, self.scale)
         self.coefficients = np.array([self._prior] * 2)  # (band, axis, term)
         self._normal = np.zeros((2, 6, TERMS + 1, TERMS + 1))
@@ -76,7 +80,7 @@ class Response:
         at = self._rows % _KEPT_ROWS
         _observe(
             self._body, self._layout, history.clock, history.impulse_ns, row.from_s, row.to_s,
-            ahead_s, row.values, service, self.coefficients, self._noise, self._smooth,
+            ahead_s, row.values, service, self.coefficients, self._noise, self._filters_s, self._smooth,
             self._kept[at], self._waiting[at], self.figures, self.signatures, self.gains,
         )  # fmt: skip
         self._rows += 1
@@ -106,7 +110,9 @@ class Response:
         while self._learned < self._rows and self._kept[self._learned % _KEPT_ROWS, TO] <= time_s:
             self._learned += 1
         if self._learned > first:
-            _learn(self._waiting, first, self._learned, self.coefficients, self._normal, self._noise)
+            _learn(
+                self._waiting, first, self._learned, self.coefficients, self._normal, self._noise
+            )
             normal = self._normal / self._noise[:, 0, :, None, None]
             known = normal[..., :TERMS, :TERMS] + self._precision[..., None] * np.eye(TERMS)
             pull = normal[..., :TERMS, _SEEN] + self._precision * self._prior
@@ -120,9 +126,9 @@ class Response:
         """The steady force of this thruster that would best explain the motion, if it is deaf."""
         gain, steady_n, _ = self.gains[:, index]
         normal, model = self._normal[STEADY], self.coefficients[STEADY]
-        strength = ((model[:, :_OWN] * normal[:, :_OWN, GAIN]).sum(axis=1) + 1e-9 * model[:, GAIN]) / (
-            normal[:, GAIN, GAIN] + 1e-9
-        )
+        strength = (
+            (model[:, :_OWN] * normal[:, :_OWN, GAIN]).sum(axis=1) + 1e-9 * model[:, GAIN]
+        ) / (normal[:, GAIN, GAIN] + 1e-9)
         residual = self.figures[STEADY, RESIDUAL] + gain * self.signatures[STEADY, index]
         residual += steady_n * model[:, GAIN] * self.per_n[:, index]
         effect = np.maximum(strength, 0.0) * self.per_n[:, index] * np.isfinite(residual)
@@ -152,27 +158,24 @@ def _prior(dynamics: Dynamics, scale: Array) -> tuple[Array, Array]:
     speeds = np.maximum(scales.top_speeds(dynamics, scale * masses), 1e-3)
     is_linear = np.arange(6) < 3
     for term, expected, spread in (
-        (GAIN, P["g0"], P["g"]),
-        (_EARLY, 0.0, P["tap"]),
-        (_LATE, 0.0, P["tap"]),
-        (_LATER, 0.0, P["tap"]),
-        (_START_UP, P["su"] * wet, P["su"] * wet),
-        (_CURVE, 0.0, P["curve"]),
-        (_INFLOW, P["in"] * wet, P["in"] * wet),
-        (_LEVER, 0.0, P["lever"]),
-        (_SPEED, -P["d0"] * dynamics.linear_drag.diagonal() / masses, P["speed"] * wet * scale / speeds),
-        (_DRAG, -P["d0"] * dynamics.quadratic_drag.diagonal() / masses, P["drag"] * wet * scale / speeds**2),
-        (BIAS, 0.0, P["bias"] * scale),
-        (_CORIOLIS, 0.7, P["cor"]),
-        (_TILT, 0.8, P["tilt"]),
-        (_OFFSET, 0.0, P["off"] * is_linear),
-        (_OTHER_OFFSET, 0.0, P["off"] * is_linear),
+        (GAIN, 0.9, 0.2),
+        (_EARLY, 0.0, 0.3),
+        (_LATE, 0.0, 0.3),
+        (_LATER, 0.0, 0.3),
+        (_START_UP, 0.2 * wet, 0.2 * wet),
+        (_CURVE, 0.0, 0.2),
+        (_INFLOW, 0.3 * wet, 0.3 * wet),
+        (_LEVER, 0.0, 0.1),
+        (_SPEED, -0.8 * dynamics.linear_drag.diagonal() / masses, 0.15 * wet * scale / speeds),
+        (_DRAG, -0.8 * dynamics.quadratic_drag.diagonal() / masses, 0.2 * wet * scale / speeds**2),
+        (BIAS, 0.0, 0.05 * scale + _GYRO_BIAS_RPS * dynamics.linear_drag.diagonal() / masses),
+        (_CORIOLIS, 0.7, 0.3),
+        (_TILT, 0.8, 0.3),
+        (_OFFSET, 0.0, 0.08 * is_linear),
+        (_OTHER_OFFSET, 0.0, 0.08 * is_linear),
     ):
         mean[:, term], sigma[:, term] = expected, np.maximum(spread, 1e-6)
     return mean, sigma**-2
-
-
-P = {"g0":.9,"g":.3,"tap":.4,"su":.2,"curve":.2,"in":.3,"tilt":.3,"off":.08,"d0":.8,"bias":.05,"lever": 0.1, "speed": 0.15, "drag": 0.2, "cor": 0.3}
 
 
 @inlined
@@ -230,6 +233,7 @@ def _thruster_terms(force_n: Array, advance_mps: float, terms: Array) -> None:
 def _observe(
     body: eq.GeneralBody, layout: Array, clock: Array, impulse_ns: Array, from_s: float,
     to_s: float, ahead_s: float, values: Array, service: Array, coefficients: Array, noise: Array,
+    filters_s: tuple[float, float, float],
     smooth: Array, kept: Array, waiting: Array, figures: Array, signatures: Array, gains: Array,
 ) -> None:  # fmt: skip
     count, step_s = layout.shape[2], to_s - from_s
@@ -241,7 +245,16 @@ def _observe(
         kept[MOTION + at] = values[at]
         known[at] = values[at] if abs(values[at]) < 1e6 else 0.0
     if not known[motion.HAS_VELOCITY]:
-        _coast(body, layout[0], force_n[versions.FILED], service, step_s, smooth[1, -1:], smooth[2, -1:], known)
+        _coast(
+            body,
+            layout[0],
+            force_n[versions.FILED],
+            service,
+            step_s,
+            smooth[1, -1:],
+            smooth[2, -1:],
+            known,
+        )
     raw, own = np.zeros(smooth.shape[1]), _OWN * count
     _hull_terms(body, known, raw[own:], kept[THRUST:])
     for at in range(count):
@@ -254,7 +267,7 @@ def _observe(
 
     # The filters start settled, at the start and after a gap. Their last entry is their time.
     is_broken = abs(from_s - smooth[0, -1]) > 1e-6
-    shares = [1.0 if is_broken else -np.expm1(-step_s / each_s) for each_s in _FILTERS_S]
+    shares = [1.0 if is_broken else -np.expm1(-step_s / each_s) for each_s in filters_s]
     bands = np.empty((2, len(raw)))
     for at in range(len(raw) - 1):
         smooth[0, at] += shares[0] * (raw[at] - smooth[0, at])
@@ -288,15 +301,14 @@ def _observe(
                 predicted += model[term] * regressors[term]
                 expected += model[term] * regressors[term] * (term < _OWN)
             # Without a velocity, the steady drag is unknown.
-            is_known = is_measured[axis] and (band == QUICK or axis > 1 or known[motion.HAS_VELOCITY] > 0)
+            is_known = is_measured[axis] and (
+                band == QUICK or axis > 1 or known[motion.HAS_VELOCITY] > 0
+            )
             residual = regressors[_SEEN] - predicted if is_known else np.nan
             regressors[-1] = step_s if is_known else 0.0
             waiting[band, axis] = regressors
             figures[band, RESIDUAL, axis], figures[band, EXPECTED, axis] = residual, expected
             figures[band, VARIANCE, axis], figures[band, DOUBT, axis] = noise[band, 0, axis], doubt
-
-
-_FILTERS_S = (_SMOOTHED_S, _QUICK_WITHIN_S, _STEADY_OVER_S)
 
 
 @compiled

@@ -16,7 +16,7 @@ from limphome.model.dynamics import Dynamics
 
 IN_USE_SHARE = 0.1  # of full force
 MOST_SHARE = 0.9  # that a test raises a demand to
-_LEAST_SWING, _SUSPECT_SWING, _MOST_SWING = 0.08, 0.16, 0.4  # either side of the level
+_LEAST_SWING, _SUSPECT_SWING, _MOST_SWING = 0.08, 0.22, 0.4  # either side of the level
 _TURNING_SHARE = 0.03  # well past any dead band
 _ROUTINE_EVERY_S = 8.0
 _CHEAP_SHARE = 0.25  # on this much thrust, a test adds next to nothing to the energy
@@ -49,7 +49,11 @@ class Choice(NamedTuple):
 
 class Schedule:
     def __init__(
-        self, dynamics: Dynamics, per_n: Array, thrusters: Sequence[ThrusterStatus], surface: Surface
+        self,
+        dynamics: Dynamics,
+        per_n: Array,
+        thrusters: Sequence[ThrusterStatus],
+        surface: Surface,
     ) -> None:
         self._dynamics, self._thrusters, self._surface = dynamics, thrusters, surface
         self._full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
@@ -69,13 +73,19 @@ class Schedule:
         size_n = np.abs(wanted_n)
         np.maximum(self._peak_n, size_n, out=self._peak_n)
         plain = elapsed_s * float(size_n @ np.sqrt(size_n))
-        spent = plain if demand_n is wanted_n else elapsed_s * float((np.abs(demand_n) ** 1.5).sum())
+        spent = (
+            plain if demand_n is wanted_n else elapsed_s * float((np.abs(demand_n) ** 1.5).sum())
+        )
         self.energy += (spent, spent - plain)
         self._lately *= 1.0 - elapsed_s / _ENERGY_MEMORY_S
         self._lately += (spent, spent - plain)
 
     def note_test(self, time_s: float, index: int, has_answered: bool) -> None:
-        self.tested_s[index], self.has_answered[index], self._peak_n[index] = time_s, has_answered, 0
+        self.tested_s[index], self.has_answered[index], self._peak_n[index] = (
+            time_s,
+            has_answered,
+            0,
+        )
         self._tests[index] += 1
 
     def urgent(self, time_s: float, wanted_n: Array, leads: Array) -> Choice | None:
@@ -107,10 +117,14 @@ class Schedule:
         change, self._last_n = np.abs(wanted_n - self._last_n) / self._full_n, wanted_n
         is_working = shares > IN_USE_SHARE
         is_vague = sigmas[np.arange(len(shares)), (wanted_n < 0).astype(np.int64)] > _KNOWN_WITHIN
-        is_new = (waited_s == math.inf) | (is_working & is_vague & self.has_answered & (self._tests < _FIRST_TESTS))
+        is_new = (waited_s == math.inf) | (
+            is_working & is_vague & self.has_answered & (self._tests < _FIRST_TESTS)
+        )
         is_affordable = self._lately[1] < _ENERGY_SHARE * self._lately[0]
         was_used = self._peak_n > IN_USE_SHARE * self._full_n
-        is_due = (waited_s > _ROUTINE_EVERY_S) & ((was_used & is_affordable) | (shares > _CHEAP_SHARE))
+        is_due = (waited_s > _ROUTINE_EVERY_S) & (
+            (was_used & is_affordable) | (shares > _CHEAP_SHARE)
+        )
         # A hard manoeuvre would drown the signal, so it waits a while for that to end.
         self._unsettled_s = self._unsettled_s if change.max() > _CALM_CHANGE else time_s
         if not (is_new | is_due).any() or 0 < time_s - self._unsettled_s < _WAITS_FOR_CALM_S:
@@ -123,7 +137,9 @@ class Schedule:
         is_needed = ranked and (is_new | is_due)[ranked].any()
         return Choice(Urgency.ROUTINE, ranked[:MOST_MEMBERS]) if is_needed else None
 
-    def members(self, choice: Choice, wanted_n: Array, velocity: Array, audible_n: Array) -> list[Member]:
+    def members(
+        self, choice: Choice, wanted_n: Array, velocity: Array, audible_n: Array
+    ) -> list[Member]:
         """`audible_n` is the swing at which each stands clear of the noise."""
         members = []
         advance_mps = velocity @ self._dynamics.wrench_per_n * self._dynamics.in_fluid
@@ -137,12 +153,14 @@ class Schedule:
             side = side if status.reversible and (is_target or status.gains[side < 0]) else 1
             end_n = self._dynamics.force_high_n if side > 0 else -self._dynamics.force_low_n
             top_n = float(end_n[index])
-            least = _SUSPECT_SWING if is_target else _LEAST_SWING
+            least = _SUSPECT_SWING if is_target else _LEAST_SWING * (1.5 if choice.urgency else 1.0)
             swing = min(max((1 + is_target / 2) * audible_n[index] / full_n, least), _MOST_SWING)
             swing_n = min(swing * full_n, 0.42 * top_n)
             # A propeller that turns too slowly for the water flowing into it gives nothing.
             inflow = (1.5 * max(side * advance_mps[index], 0.0) / SCREW_SPEED_MPS) ** 2
-            floor_n = max(top_n * max(_TURNING_SHARE, inflow), 0.4 * swing_n) * self._dynamics.in_fluid
+            floor_n = (
+                max(top_n * max(_TURNING_SHARE, inflow), 0.4 * swing_n) * self._dynamics.in_fluid
+            )
             least_n = min(floor_n + swing_n, MOST_SHARE * top_n - swing_n)
             # A suspect is given no more than the test needs, and the others take its load.
             most_n = least_n if is_target else top_n - swing_n

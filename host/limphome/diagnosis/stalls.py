@@ -32,7 +32,9 @@ class Stalls:
             if report is None or share < _DRIVEN_SHARE or side != self._side[at]:
                 self._since_s[at], self._side[at] = time_s + self._spin_up_s[at], side
             elif report.rpm >= _STALLED_BELOW * self._rpm_at_full[at] * math.sqrt(share):
-                self._rpm_at_full[at] += 0.02 * (report.rpm / math.sqrt(share) - self._rpm_at_full[at])
+                self._rpm_at_full[at] += 0.02 * (
+                    report.rpm / math.sqrt(share) - self._rpm_at_full[at]
+                )
                 self._since_s[at] = max(self._since_s[at], time_s)
                 self._turned_s = time_s if report.rpm else self._turned_s
             elif self._turned_s - self._since_s[at] > _STALLED_FOR_S:

@@ -249,7 +249,10 @@ def _is_weak(readings: Sequence[Reading], reversible: bool) -> bool:
 def _kind_of(readings: Sequence[Reading], reversible: bool) -> str | None:
     """None while the readings disagree."""
     sides = by_side(readings)
-    if any(len({each.is_gross for each in side if each.answer is not Answer.UNCLEAR}) > 1 for side in sides):
+    if any(
+        len({each.is_gross for each in side if each.answer is not Answer.UNCLEAR}) > 1
+        for side in sides
+    ):
         return None
     answers = [pooled(side).answer for side in sides] * (1 if reversible else 2)
     match answers:

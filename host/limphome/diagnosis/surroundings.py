@@ -89,7 +89,9 @@ class Balance:
             return None
         down = values[motion.DOWN : motion.DEPTH] * self._masses
         drag = self._dynamics.quadratic_drag.diagonal()[:3] / self._masses * velocity_mps**2
-        doubt_n = 0.25 * abs(down @ pushed) + 0.5 * (np.abs(down) @ drag + 0.1 * self._masses @ drag)
+        doubt_n = 0.25 * abs(down @ pushed) + 0.5 * (
+            np.abs(down) @ drag + 0.1 * self._masses @ drag
+        )
         self._weighings.append((down @ (shown - pushed), doubt_n))
         return self._weigh() if len(self._weighings) * LOOK_EVERY_S >= _WEIGHED_OVER_S else None
 

@@ -5,6 +5,7 @@ and with it. A ratio needs no noise level, so a burst that no hypothesis explain
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,15 +28,29 @@ _ENERGY_OVER_S = 0.2
 # Columns of a thruster's scores, after the hypotheses': a force along its axis, of any size; and
 # the evidence that it is not dead, which never restarts.
 PUSH, ALIVE = _COUNT, _COUNT + 1
-_PUSH_COSTS = 1.5  # a free size fits anything a little
-ALERT = np.array([0.3, 1.0, 3.0, 0.5, 3.0, 0.15])
-PATIENT = np.array([0.2, 0.0, 40.0, 0.0, 1.0, 0.1])
+_PUSH_COSTS = 1.9  # a free size fits anything a little
+_SETTLES_IN_S = 2.0  # a steady residual older than this is no news
+
+
+class Temper(NamedTuple):
+    """How evidence is weighed."""
+
+    steady_weight: float  # of the steady band, beside the quick one
+    drift_per_s: float  # what a score loses unless evidence keeps coming
+    memory_s: float
+    expected_error: float  # the model's, as a share of the thrust's expected effect
+    push_weight: float  # of a force along the thruster's axis, whatever its demand
+
+
+# Where a test will follow, and where a verdict must rest on this alone.
+ALERT = Temper(0.1, 0.6, 1.2, 0.5, 1.4)
+PATIENT = Temper(0.2, 0.0, 40.0, 0.1, 0.0)
 
 
 class Suspicion:
-    def __init__(self, response: Response, tuning: Array) -> None:
+    def __init__(self, response: Response, temper: Temper) -> None:
         count = response.per_n.shape[1]
-        self.tuning = tuning
+        self._temper = np.array(temper)
         self.scores = np.zeros((count + 1, _COUNT + 2))  # the last row is the rivals'
         self.since_s = np.full(count + 1, math.inf)  # when each row's best score began to rise
         self.best = np.zeros(count + 1)
@@ -46,7 +61,7 @@ class Suspicion:
         """`weights` says how far each thruster's evidence counts just now."""
         _observe(
             response.figures, response.signatures, response.gains, response.per_n, weights, from_s,
-            to_s, self.tuning, self._energy, self.scores, self.best, self.since_s, self._fit,
+            to_s, self._temper, self._energy, self.scores, self.best, self.since_s, self._fit,
         )  # fmt: skip
 
     def likeliest(self, index: int) -> str:
@@ -69,11 +84,11 @@ class Suspicion:
 @compiled
 def _observe(
     figures: Array, signatures: Array, gains: Array, per_n: Array, weights: Array, from_s: float,
-    to_s: float, tuning: Array, energy: Array, scores: Array, best: Array, since_s: Array,
+    to_s: float, temper: Array, energy: Array, scores: Array, best: Array, since_s: Array,
     fit: Array,
 ) -> None:  # fmt: skip
     count, step_s = len(weights), to_s - from_s
-    steady_weight, drift, memory_s, push_weight, floor_share, signal_share = tuning
+    steady_weight, drift, memory_s, signal_share, push_weight = temper
     share = -math.expm1(-step_s / _ENERGY_OVER_S)
     rates = np.zeros((count + 1, _COUNT + 1))
     ratios, floors = np.empty((count + 1, _COUNT)), np.empty(6)
@@ -85,8 +100,10 @@ def _observe(
             if not abs(residual[axis]) < 1e9:
                 continue
             expected, usual = figures[band, EXPECTED, axis], energy[band, count + 1, 1]
-            usual[axis] += share * (figures[band, DOUBT, axis] + (signal_share * expected) ** 2 - usual[axis])
-            floor = floors[axis] = floor_share * figures[band, VARIANCE, axis] + usual[axis]
+            usual[axis] += share * (
+                figures[band, DOUBT, axis] + (signal_share * expected) ** 2 - usual[axis]
+            )
+            floor = floors[axis] = figures[band, VARIANCE, axis] + usual[axis]
             null[axis] += share * (residual[axis] ** 2 - null[axis])
             for at in range(count + 1):
                 for kind in range(_COUNT):
@@ -109,6 +126,20 @@ def _observe(
         for at in range(count + 1):
             for kind in range(_COUNT):
                 rates[at, kind] += weight * math.log(ratios[at, kind])
+        if band == STEADY and push_weight:
+            settled, residual = energy[band, count + 1, 2], residual.copy()
+            for axis in range(6):
+                if floors[axis] < np.inf:
+                    settled[axis] += (
+                        step_s / (_SETTLES_IN_S + step_s) * (residual[axis] - settled[axis])
+                    )
+                    residual[axis] -= settled[axis]
+                    spread = energy[band, count + 1, 3]
+                    floor = spread[axis] + 0.3 * figures[QUICK, VARIANCE, axis]
+                    spread[axis] += (
+                        step_s / 8.0 * (min(residual[axis] ** 2, 4 * floor) - spread[axis])
+                    )
+                    floors[axis] = floor + energy[QUICK, count + 1, 1, axis]
         for at in range(count if push_weight else 0):
             along = size = total = 0.0
             for axis in range(6):
@@ -118,14 +149,18 @@ def _observe(
             for axis in range(6):
                 if floors[axis] < np.inf:
                     miss = residual[axis] - along / (size + 1e-30) * per_n[axis, at]
-                    total += math.log((floors[axis] + residual[axis] ** 2) / (floors[axis] + miss**2))
+                    total += math.log(
+                        (floors[axis] + residual[axis] ** 2) / (floors[axis] + miss**2)
+                    )
             rates[at, PUSH] += weight * push_weight * (total - _PUSH_COSTS)
     fading = math.exp(-step_s / memory_s)
     for at in range(count + 1):
         weight, top = step_s * (weights[at] if at < count else 1.0), 0.0
         scores[at, ALIVE] -= weight * rates[at, 1]
         for kind in range(_COUNT + 1):
-            scores[at, kind] = max(fading * scores[at, kind] + weight * rates[at, kind] - step_s * drift, 0.0)
+            scores[at, kind] = max(
+                fading * scores[at, kind] + weight * rates[at, kind] - step_s * drift, 0.0
+            )
             top = max(top, scores[at, kind])
         best[at] = top
         if top < 0.2:

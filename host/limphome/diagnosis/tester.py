@@ -63,12 +63,18 @@ class Tester:
         service: Service,
     ) -> None:
         velocity = self._response.newest[MOTION + motion.VELOCITY :][:6]
-        members = self._schedule.members(choice, wanted_n, velocity, _AUDIBLE * self._response.noise_n())
+        members = self._schedule.members(
+            choice, wanted_n, velocity, _AUDIBLE * self._response.noise_n()
+        )
         indices = choice.indices
-        beat_s = max(_BEAT_S[rows.stream], 2.0 * self._dynamics.lag_s[indices].max(), 2.5 * rows.period_s)
+        beat_s = max(
+            _BEAT_S[rows.stream], 2.0 * self._dynamics.lag_s[indices].max(), 2.5 * rows.period_s
+        )
         if rows.stream is Stream.NAVIGATION:
             per_s = np.abs(self._response.per_n[:, indices]) * [each.swing_n for each in members]
-            beat_s = max(beat_s, min(1 / (per_s / _SHOWS[:, None]).max(axis=0).min(), _LONGEST_BEAT_S))
+            beat_s = max(
+                beat_s, min(1 / (per_s / _SHOWS[:, None]).max(axis=0).min(), _LONGEST_BEAT_S)
+            )
         turning_s = min(history.turning_for_s(each.index, each.side) for each in members)
         wait_s = max(START_UP_S - turning_s, 0.0) * self._dynamics.in_fluid
         starts_s = time_s + CYCLE_S * math.ceil(wait_s / CYCLE_S)
@@ -102,7 +108,8 @@ class Tester:
         speeds_mps = is_measured * np.abs(np.r_[advance_mps, math.hypot(*velocity[:3])])
         commons = [self._common(time_s, test, at, compared) for at in range(len(compared))]
         found = [
-            self._reading(test, at, compared, common, speeds_mps) for at, common in enumerate(commons)
+            self._reading(test, at, compared, common, speeds_mps)
+            for at, common in enumerate(commons)
         ]
         if self.urgency is Urgency.ROUTINE:
             is_over = max(each.sigma for each in found) < _ROUTINE_SIGMA
@@ -133,13 +140,22 @@ class Tester:
         latest = self._latest.copy()
         for index, seen in zip(test.indices, compared, strict=True):
             if seen.share > _WITNESS_ABOVE and self._thrusters[index].gains == (1.0, 1.0):
-                latest[index] = time_s, math.log(seen.share), math.hypot(seen.sigma, seen.baseline_sigma)
+                latest[index] = (
+                    time_s,
+                    math.log(seen.share),
+                    math.hypot(seen.sigma, seen.baseline_sigma),
+                )
         weights = np.exp((latest[:, 0] - time_s) / _COMMON_LASTS_S) / (latest[:, 2] ** 2 + 0.01)
         weights[test.indices[at]] = 0.0
         return min(math.exp(weights @ latest[:, 1] / (weights.sum() + 0.15**-2)), 1.05)
 
     def _reading(
-        self, test: CodedTest, at: int, compared: Sequence[Comparison], common: float, speeds_mps: Array
+        self,
+        test: CodedTest,
+        at: int,
+        compared: Sequence[Comparison],
+        common: float,
+        speeds_mps: Array,
     ) -> Reading:
         """`speeds_mps` are along each member's axis, and last the vehicle's own."""
         member, own = test.members[at], compared[at]
@@ -148,14 +164,22 @@ class Tester:
             for other, seen in zip(test.members, compared, strict=True)
             if other is not member
             and (gain := self._thrusters[other.index].gains[other.side < 0])
-            and seen.share / gain > max(_WITNESS_ABOVE + seen.sigma, 3 * seen.sigma) / abs(gain) ** 0.5
+            and seen.share / gain
+            > max(_WITNESS_ABOVE + seen.sigma, 3 * seen.sigma) / abs(gain) ** 0.5
             and seen.misfit < _SAME_DIRECTION
             and self._surface.vouches(other.index, member.index)
         ]
         # A witness that pushes on other axes cannot tell whether this one pushes against a wall.
         is_covered = any(self._schedule.overlap[member.index, witnesses] > _PEERS_OVERLAP)
         is_moving = speeds_mps[-1 if is_covered else at] > _MOVING_MPS
-        is_alone = sum(each.in_service for each in self._thrusters if each is not self._thrusters[member.index]) == 0
+        is_alone = (
+            sum(
+                each.in_service
+                for each in self._thrusters
+                if each is not self._thrusters[member.index]
+            )
+            == 0
+        )
         if not (witnesses or is_alone) or own.misfit > _SAME_DIRECTION:
             trust = Trust.NONE
         elif self._surface.is_near[member.index] or is_alone:
@@ -165,7 +189,9 @@ class Tester:
         full_n = self._full_n[member.index]
         steady = self._response.unasked_force_n(member.index) / full_n
         usual_sigma = math.hypot(own.baseline_sigma, 0.04)
-        return Reading(member.side, own.share / common, own.sigma / common, usual_sigma, trust, steady)
+        return Reading(
+            member.side, own.share / common, own.sigma / common, usual_sigma, trust, steady
+        )
 
     def _learn(
         self,
@@ -176,17 +202,25 @@ class Tester:
         found: Sequence[Reading],
     ) -> None:
         self._demodulator.remember(echo)
-        for at, (member, seen, reading) in enumerate(zip(test.members, compared, found, strict=True)):
+        for at, (member, seen, reading) in enumerate(
+            zip(test.members, compared, found, strict=True)
+        ):
             index = member.index
             is_silent = abs(seen.share) < _WITNESS_ABOVE and reading.shortfall_sigmas > 2.5
             self._schedule.note_test(time_s, index, not is_silent)
             is_sound = self._thrusters[index].gains == (1.0, 1.0) and seen.misfit < _SAME_DIRECTION
             if not is_sound or seen.share < _WITNESS_ABOVE or self._surface.is_near[index]:
                 continue
-            self._latest[index] = time_s, math.log(seen.share), math.hypot(seen.sigma, seen.baseline_sigma)
+            self._latest[index] = (
+                time_s,
+                math.log(seen.share),
+                math.hypot(seen.sigma, seen.baseline_sigma),
+            )
             # A fading thruster must not drag its own baseline down.
             gap = math.log(reading.share) / math.hypot(reading.sigma, reading.usual_sigma)
             if -1.7 < gap < 3.0 and reading.sigma < 0.3:
                 common = seen.share / reading.share
-                self.baseline.learn(member, seen, common, echo.per_n[:, at], echo.covariance[:, at, at])
+                self.baseline.learn(
+                    member, seen, common, echo.per_n[:, at], echo.covariance[:, at, at]
+                )
         self._usual_per_n = self.baseline.per_n()

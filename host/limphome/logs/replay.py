@@ -78,7 +78,10 @@ def _measurements(recording: Recording, time_s: Array) -> Iterator[Measurements]
     for nav_to, imu_to in zip(*ends, strict=True):
         yield Measurements(
             [NavSample(nav_s.item(at), states[at]) for at in range(nav_from, nav_to)],
-            [ImuSample(imu_s.item(at), gyro_rps[at], accel_mps2[at]) for at in range(imu_from, imu_to)],
+            [
+                ImuSample(imu_s.item(at), gyro_rps[at], accel_mps2[at])
+                for at in range(imu_from, imu_to)
+            ],
         )
         nav_from, imu_from = nav_to, imu_to
 
