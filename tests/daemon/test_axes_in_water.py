@@ -37,7 +37,7 @@ def of_navigation(flown):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_w6_a_boat_in_swell(water, seed):
     _, flown = fly("otter", seed=seed, **trip("otter", 30, water=water, imu=seed == 1))
-    assert of_navigation(flown) == []
+    assert of_navigation(flown) == said(flown, "Disarm") == []
 
 
 @pytest.mark.parametrize(
@@ -51,6 +51,7 @@ def test_w6_a_boat_in_swell(water, seed):
 def test_w6_a_turned_dvl_is_named_once(vehicle, turn_deg, world, duration_s):
     _, flown = fly(vehicle, **trip(vehicle, duration_s, dvl_turn_deg=turn_deg, **world))
     (text,) = of_navigation(flown)
+    assert flown.diagnoses == said(flown, "Disarm") == []
     angle, side = re.match(r"The DVL seems to be mounted (\d+)° to (\w+)", text).groups()
     assert int(angle) == pytest.approx(30, abs=8)
     assert side == ("starboard" if turn_deg > 0 else "port")
@@ -103,7 +104,9 @@ def test_in_doubt_a_verdict_waits_but_is_never_lost(time_s, is_armed, is_in_doub
     assert vetting.vet(0.0, [], board(), [VERDICT]) == []
     assert vetting.states(states) == ("sound", "sound", "suspect", "sound", "untested")
     vetting.frames.is_in_doubt = is_in_doubt
-    assert vetting.vet(time_s, [], board(is_armed), []) == [VERDICT]
+    told, *caveats = vetting.vet(time_s, [], board(is_armed), [])
+    assert told == VERDICT
+    assert ["navigation.frame" in each.text for each in caveats] == [True] * is_in_doubt
     assert vetting.states(states) == states
 
 

@@ -19,7 +19,8 @@ def test_what_init_writes_loads(tmp_path, vehicle):
         load_config(tmp_path / "limphome.toml").vehicle.file == limphome.load_vehicle(vehicle).file
     )
     assert limphome.read_mission(tmp_path / "mission.toml").mission.home
-    assert load_scenario(tmp_path / "scenario.toml").file.fault
+    scenario = load_scenario(tmp_path / "scenario.toml").file
+    assert (len(scenario.fault), scenario.world.water) == (1, "coastal")
 
 
 @pytest.mark.parametrize("source", ["mavlink", "ros2", "json"])

@@ -95,7 +95,7 @@ def test_s2_pulsing_tells_a_frame_error_from_reversed_thrusters(vehicle):
 def test_s2_under_way_it_disarms_and_blames_no_thruster(vehicle):
     bench = Lockstep(scenario_of(vehicle, world=ROUGH), bend=swap_ned_and_enu, rearm_attempts=3)
     bench.ask("arm")
-    bench.run(8.0)
+    bench.run(12.0)
     assert bench.run(3.0) == 0
     assert bench.told("diagnosis") == []
     with pytest.raises(LimphomeError, match=r"Frame error.*navigation\.frame"):

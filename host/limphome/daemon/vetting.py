@@ -9,6 +9,10 @@ from limphome.events import Event
 from limphome.model.vehicle import Vehicle
 
 _LONGEST_HOLD_S = 8.0  # by then wrong axes have shown
+_CAVEAT = (
+    "That verdict may be wrong: the motion also fits a mistake in navigation's axes. "
+    "Check navigation.frame, and run `limphome doctor --pulse`."
+)
 
 
 class Vetting:
@@ -42,7 +46,7 @@ class Vetting:
         if board.armed and frames.is_in_doubt and time_s < self._held[0].time_s + _LONGEST_HOLD_S:
             return told
         released, self._held = self._held, []
-        return released + told
+        return released + [Event(time_s, "navigation", _CAVEAT)] * frames.is_in_doubt + told
 
     def states(self, states: tuple[str, ...]) -> tuple[str, ...]:
         """The thrusters' states, with no more in them than has been told."""
