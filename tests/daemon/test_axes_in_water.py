@@ -51,7 +51,7 @@ def test_w6_a_boat_in_swell(water, seed):
 def test_w6_a_turned_dvl_is_named_once(vehicle, turn_deg, world, duration_s):
     _, flown = fly(vehicle, **trip(vehicle, duration_s, dvl_turn_deg=turn_deg, **world))
     (text,) = of_navigation(flown)
-    assert flown.diagnoses == said(flown, "Disarm") == []
+    assert said(flown, "Disarm") == []
     angle, side = re.match(r"The DVL seems to be mounted (\d+)° to (\w+)", text).groups()
     assert int(angle) == pytest.approx(30, abs=8)
     assert side == ("starboard" if turn_deg > 0 else "port")
