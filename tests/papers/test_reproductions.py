@@ -6,7 +6,7 @@ import limphome
 from limphome.training.task import load_task
 from limphome_hil.bench import bench
 from limphome_hil.flight import fly_scenario
-from limphome_hil.papers.auv import HeadingAndSurge
+from limphome_hil.papers.auv import HeadingAndSurge, paper_scenario
 from limphome_hil.papers.auv_policies import statistics
 from limphome_hil.papers.psa import bench_episode
 from limphome_hil.papers.reproduce import reproduce
@@ -43,7 +43,7 @@ def test_the_psa_paper(tmp_path):
 
 @pytest.mark.slow
 def test_the_ordinary_controller_works_until_the_thruster_dies():
-    scenario = load_scenario("girona500-price").changed(fault=[])
+    scenario = paper_scenario().changed(fault=[])
     with open_rig(scenario.vehicle.wiring, in_process=True) as rig:
         flown = fly_scenario(scenario, HeadingAndSurge(scenario, reallocates=False), rig)
     assert flown.distance_m[flown.truth.time_s > 10].max() < 0.25  # it has no sway to hold with
@@ -53,7 +53,7 @@ def test_the_ordinary_controller_works_until_the_thruster_dies():
 @pytest.mark.parametrize("seed", range(1, 6))
 def test_price_brings_the_crippled_girona500_to_the_papers_target(seed):
     world = {"model_error": 0.2, "current_mps": [0.06, 0.08, 0]} if seed > 1 else {}
-    result = bench(load_scenario("girona500-price").changed(seed=seed, world=world))
+    result = bench(paper_scenario().changed(seed=seed, world=world))
     assert result.arrived
     assert any("price search of a fourier-state" in event.text for event in result.flown.events)
 
@@ -64,7 +64,7 @@ def test_a_saved_fourier_policy_flies_on_the_bench(tmp_path):
         "girona500", (3, 0, 0), ["surge-port"], optimizer="price", policy="fourier-state"
     )
     limphome.save_controller(found.controller, tmp_path / "policy.toml")
-    assert bench("girona500-price", controller=tmp_path / "policy.toml").arrived
+    assert bench(paper_scenario(), controller=tmp_path / "policy.toml").arrived
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ from limphome_hil.papers.auv_policies import COLOURS, compare_policies
 from limphome_hil.papers.auv_searches import ANNEALING, DEFAULT, PRICE, Trip
 from limphome_hil.papers.findings import Findings, Progress
 from limphome_hil.rig import open_rig
-from limphome_hil.scenario import load_scenario
+from limphome_hil.scenario import Scenario, load_scenario
 
 _GOOD_ENOUGH_M = 0.5  # which the paper reaches after 12 s
 _FACING_WITHIN_RAD = 0.3
@@ -111,8 +111,15 @@ def _quality_against_time(findings: Findings, count: int, random: np.random.Gene
     )
 
 
+def paper_scenario() -> Scenario:
+    """In the paper's still water, and to within its radius."""
+    scenario = load_scenario("girona500-price")
+    goal = {"position_m": scenario.file.waypoint[0].position_m, "radius_m": PAPER_RADIUS_M}
+    return scenario.changed(world={}, waypoint=[goal])
+
+
 def _on_the_bench(findings: Findings, seed: int) -> None:
-    scenario = load_scenario("girona500-price").changed(seed=seed)
+    scenario = paper_scenario().changed(seed=seed)
     flights: dict[str, Flown] = {}
     for name, autopilot in (
         (_ORDINARY, HeadingAndSurge(scenario, reallocates=False)),
@@ -155,7 +162,8 @@ def _on_the_bench(findings: Findings, seed: int) -> None:
         page.Heading("5.6 The ordinary controller, and the method through daemon and firmware"),
         page.Picture(figure, "Five controllers with the port surge thruster dead"),
         page.Table(("Controller", "Outcome"), list(said.items())),
-        f"The scenario girona500-price, in six degrees of freedom; the board was {result.board}. "
+        f"The scenario girona500-price, in six degrees of freedom and ideal water; the board was "
+        f"{result.board}. "
         "The daemon is not told of the fault. Price and annealing search state-Fourier policies; "
         "once within 0.2 m, where the paper's episode ends, the default planner holds station.",
     ]

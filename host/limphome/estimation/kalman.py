@@ -102,7 +102,8 @@ def _learn_swell(unknowns: Array, covariance: Array, swell: Array, elapsed_s: fl
             expected += max(variance - covariance[flow, flow], 0.1 * variance)
         swell[_SEEN + group] += share * (seen - swell[_SEEN + group])
         swell[_EXPECTED + group] += share * (expected - swell[_EXPECTED + group])
-        excess = min(swell[_SEEN + group] / swell[_EXPECTED + group], 3.0) - 1.0
+        ratio = swell[_SEEN + group] / swell[_EXPECTED + group]
+        excess = math.log(min(max(ratio, 0.03), 5.0))
         variance *= math.exp(_SWELL_LEARNS_PER_S * min(elapsed_s, 0.5) * excess)
         swell[SWELL_VARIANCE + group] = min(max(variance, _SWELL_VARIANCES[0]), _SWELL_VARIANCES[1])
     swell[EXCURSION] += share * (excursion - swell[EXCURSION])
