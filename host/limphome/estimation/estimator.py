@@ -156,6 +156,8 @@ class Estimator:
         gaps = np.abs(np.subtract(self._service, before))
         changes = np.maximum(gaps[:2].max(axis=0), gaps[2] / self.prior.full_force_n)
         changed = np.flatnonzero(changes > 0.15)
+        for at in changed:
+            self.prior.expect_gains(at, is_stuck=bool(service.steady_n[at]))
         if (belief := self.belief) is None or not len(changed):
             return
         slow, covariance = slice(layout.DISTURBANCE, None), belief.covariance
@@ -166,6 +168,8 @@ class Estimator:
             self._kept.clear()
             self._kept.append((belief.time_s, *oldest[1:]))  # a second verdict may follow
         # The fault may be older than anything that was kept.
+        current = layout.CURRENT + np.arange(3)
+        covariance[current, current] += (0.5 * self.prior.table[kalman.SIGMA, current]) ** 2
         wrench = slice(layout.DISTURBANCE, layout.CURRENT)
         for at in changed:
             gains = layout.GAINS + 2 * at + np.arange(2)

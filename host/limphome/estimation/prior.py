@@ -34,6 +34,13 @@ class Prior:
     swell: Array
     full_force_n: Array
 
+    def expect_gains(self, thruster: int, is_stuck: bool) -> None:
+        """A stuck thruster's force is only roughly known when it is named, and may be nothing."""
+        rows = [kalman.SIGMA, kalman.LOW, kalman.HIGH, kalman.HELD, kalman.HELD_IN_SWELL]
+        values = (0.7, -1.5, 1.5, 0.0, 0.0) if is_stuck else (_FILE_ERROR, -0.45, 0.45, 1.0, 0.5)
+        for row, value in zip(rows, values, strict=True):
+            self.table[row, layout.GAINS + 2 * thruster :][:2] = value
+
 
 def prior_of(vehicle: Vehicle) -> Prior:
     dynamics, body = vehicle.dynamics, vehicle.file.body
@@ -80,12 +87,11 @@ def prior_of(vehicle: Vehicle) -> Prior:
     slack = np.linalg.eigvalsh(dynamics.mass / np.sqrt(np.outer(masses, masses))).min()
     put(layout.MASS, 6, _FILE_ERROR * estimated * moves, 1e-4, -0.5 * slack * estimated, estimated)
     put(layout.DRAG, 6, _DRAG_ERROR, 1e-3, -0.4, 3.0)
-    put(layout.GAINS, 2 * len(full_n), _FILE_ERROR, 1e-3, -0.45, 0.45)
+    table[kalman.DRIFT, layout.GAINS :] = 1e-3
     table[kalman.HELD, layout.LATENCY : layout.DVL_OFFSET] = 1.0
     table[kalman.HELD, layout.MASS :] = 1.0
     table[kalman.HELD_IN_SWELL, layout.MASS : layout.DRAG] = 0.5
     table[kalman.HELD_IN_SWELL, layout.DRAG : layout.START_LOSS] = 1.0
-    table[kalman.HELD_IN_SWELL, layout.GAINS :] = 0.5
 
     noise = np.zeros((gate.NOISE_ROWS, layout.MOTION_SIZE))
     least_sigma = _LEAST_SIGMA_IN_WATER if in_water else _LEAST_SIGMA_IN_AIR
@@ -108,4 +114,7 @@ def prior_of(vehicle: Vehicle) -> Prior:
 
     swell = np.zeros(kalman.SWELL_SIZE)
     swell[kalman.SWELL_VARIANCE :][:2] = _SWELL_MPS**2 * in_water * moves[1:3]
-    return Prior(table, noise, swell, full_n)
+    prior = Prior(table, noise, swell, full_n)
+    for thruster in range(len(full_n)):
+        prior.expect_gains(thruster, is_stuck=False)
+    return prior

@@ -35,6 +35,7 @@ _NEAR_M = 0.1
 _MOST_URGENCY, _URGENCY_LASTS = 8.0, 4.0  # times the weight on position; horizons
 _RESTLESS_SWELL_M, _RESTLESS_NEAR_M = 0.03, 0.4
 _PASSING = np.array([1.0, 1.0, 0.0, 0.0, 0.0, 0.5])  # the share of a disturbance that is eddies
+_EDDIES_MPS2 = 0.04  # and the most that they push
 _LEAST_SPEED = 0.05  # m/s and rad/s
 
 
@@ -60,6 +61,7 @@ class RecedingPilot:
         self._braking_mps2 = float(
             0.25 * (scales.gross_wrench(dynamics).max(axis=0) / dynamics.mass.diagonal())[:2].max()
         )
+        self._eddies = np.r_[_EDDIES_MPS2 * dynamics.mass.diagonal()[:3], np.full(3, np.inf)]
         self._speeds = scales.top_speeds(dynamics)
         damping = (
             dynamics.linear_drag.diagonal() + dynamics.quadratic_drag.diagonal() * self._speeds
@@ -154,7 +156,8 @@ class RecedingPilot:
         restless = min(situation.swell_m / _RESTLESS_SWELL_M, 1.0)
         near_m = _NEAR_M + restless * (_RESTLESS_NEAR_M - _NEAR_M)
         flight = make_flight(situation.dynamics, start, self._step_s, situation.force_n)
-        flight.body.values[BIAS_WRENCH:] -= restless * _PASSING * situation.dynamics.bias_wrench
+        passing = situation.dynamics.bias_wrench.clip(-self._eddies, self._eddies)
+        flight.body.values[BIAS_WRENCH:] -= restless * _PASSING * passing
         cost = costs.goal_cost(
             flight,
             self._sampled,
