@@ -1,5 +1,7 @@
 """Flies a scenario, given as keys, with the real autopilot and firmware logic in this process."""
 
+import numpy as np
+
 from limphome import load_vehicle
 from limphome.autopilot.supervisor import Autopilot
 from limphome.files import check_table
@@ -28,3 +30,24 @@ def verdicts(flown):
 
 def said(flown, words):
     return [event.time_s for event in flown.events if words in event.text]
+
+
+def tilt_deg(flown):
+    states = flown.truth.states
+    return np.degrees(np.arccos((1 - 2 * (states[:, 4] ** 2 + states[:, 5] ** 2)).clip(-1, 1)))
+
+
+def _last_shares(vehicle, flown, last_s):
+    time_s, full_n = flown.truth.time_s, load_vehicle(vehicle).dynamics.force_high_n
+    return flown.truth.force_n[time_s > time_s[-1] - last_s] / full_n
+
+
+def effort(vehicle, flown, last_s):
+    """The root mean square of the true thrust, as a share of full."""
+    return np.sqrt((_last_shares(vehicle, flown, last_s) ** 2).mean())
+
+
+def reversals_per_s(vehicle, flown, last_s):
+    """Of each thruster's true force, on average."""
+    signs = [np.sign(each[np.abs(each) > 5e-4]) for each in _last_shares(vehicle, flown, last_s).T]
+    return np.mean([np.count_nonzero(np.diff(each)) for each in signs]) / last_s

@@ -5,8 +5,8 @@ from flying import fly, scenario_of, verdicts
 from limphome import load_vehicle
 from limphome.estimation import prediction as layout
 from limphome.estimation.estimator import Estimator
-from limphome.estimation.measurements import Measurements, NavSample
-from limphome.model.state import make_state
+from limphome.estimation.measurements import ImuSample, Measurements, NavSample
+from limphome.model.state import euler_from_quaternion, make_state
 from limphome_hil.plants.modelled import true_vehicle
 from vehicles import random_vehicle
 
@@ -74,20 +74,63 @@ def test_very_noisy_navigation_raises_no_alarm_while_its_noise_is_being_learned(
 
 
 def test_the_present_is_predicted_through_the_delay():
-    errors_m = []
-    keys = {
-        "waypoint": [{"position_m": [9, 0, 0]}],
-        "world": {"nav_delay_s": 0.5},
-        "duration_s": 10,
-    }
+    seen = {}
 
     def note(autopilot, time_s):
-        if time_s > 5:
-            errors_m.append(autopilot.estimator.present(time_s + 0.15).whole[0])
+        estimator = autopilot.estimator
+        if time_s > 5 and estimator.sample_s not in seen:  # it has just come, half a second old
+            seen[estimator.sample_s] = time_s, estimator.present(estimator.sample_s + 0.5).whole[0]
 
-    _, flown = fly("girona500", each_cycle=note, **keys)
-    truth_m = flown.truth.states[-len(errors_m) - 1 : -1, 0]
-    assert np.abs(errors_m - truth_m).max() < 0.06  # the samples themselves are 0.25 m behind
+    keys = {"waypoint": [{"position_m": [9, 0, 0]}], "world": {"nav_delay_s": 0.5}}
+    _, flown = fly("girona500", each_cycle=note, duration_s=10, **keys)
+    time_s, north_m = np.array(list(seen.values()))[1:].T
+    true_m = np.interp(time_s, flown.truth.time_s, flown.truth.states[:, 0])
+    assert np.abs(north_m - true_m).max() < 0.06  # the samples themselves are 0.25 m behind
+
+
+def sampled(estimator, seconds, state_at, gyro_at=None):
+    """Navigation at 10 Hz, of a vehicle whose thrusters are still."""
+    for time_s in np.arange(0, seconds, 0.1):
+        imu = [ImuSample(time_s, gyro_at(time_s), np.zeros(3))] if gyro_at else []
+        estimator.observe(Measurements([NavSample(time_s, state_at(time_s))], imu))
+    return time_s
+
+
+@pytest.mark.parametrize("period_s", [4, 8])
+def test_the_swell_is_told_from_the_motion_that_is_steered(period_s):
+    estimator, rate_rps = Estimator(load_vehicle("girona500")), 2 * np.pi / period_s
+
+    def state_at(time_s):
+        surge_mps = 0.2 * rate_rps * np.cos(rate_rps * time_s)
+        return make_state((0.2 * np.sin(rate_rps * time_s), 0, 5), None, (surge_mps, 0, 0, 0, 0, 0))
+
+    present = estimator.present(sampled(estimator, 80.1 + period_s / 4, state_at))
+    assert present.whole[0] == pytest.approx(0.2, abs=0.02)
+    assert abs(present.calm[0]) < 0.07
+    assert estimator.swell_m == pytest.approx(0.2 / 2**0.5, rel=0.3)
+
+
+def test_the_gyro_turns_the_present_beyond_navigation_without_its_bias():
+    estimator, bias_rps = Estimator(load_vehicle("bluerov2-heavy")), np.array([0.02, -0.03, 0.04])
+    still = make_state(velocity=(1e-6,) * 6)
+    last_s = sampled(estimator, 20, lambda time_s: still, lambda time_s: bias_rps)
+    turning_rps = np.add(bias_rps, (0, 0, 0.5))
+    for time_s in last_s + np.arange(0.001, 0.62, 0.05):
+        estimator.observe(Measurements([], [ImuSample(time_s, turning_rps, np.zeros(3))]))
+    angles_rad = euler_from_quaternion(estimator.present(last_s + 0.6).whole[3:7])
+    assert angles_rad == pytest.approx([0, 0, 0.3], abs=0.015)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rough_water_teaches_no_unphysical_model(seed):
+    vehicle, world = random_vehicle(seed, coupled=True), {"water": "rough", "model_error": 0.3}
+    keys = {"start": {"position_m": [0, 0, 3]}, "waypoint": [{"position_m": [9, 3, 4]}]}
+    autopilot, _ = fly(vehicle, duration_s=25, seed=seed, world=world | {"imu": seed < 2}, **keys)
+    learned = autopilot.estimator.dynamics()
+    assert np.linalg.eigvalsh(learned.mass).min() > 0
+    assert (learned.quadratic_drag.diagonal() > 0).all()
+    assert learned.righting_nm[2] > 0
+    assert np.linalg.eigvalsh(autopilot.estimator.belief.covariance).min() > -1e-9
 
 
 def test_the_jacobian_matches_finite_differences_of_the_prediction():
