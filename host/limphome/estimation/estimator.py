@@ -19,6 +19,7 @@ from limphome.estimation import prediction as layout
 from limphome.estimation.measurements import ImuSample, Measurements, NavSample
 from limphome.estimation.prediction import MOTION_SIZE, Nominal
 from limphome.estimation.prior import prior_of
+from limphome.estimation.swell import excursion_m
 from limphome.model import equations as eq
 from limphome.model.dynamics import Dynamics
 from limphome.model.state import ATTITUDE, VELOCITY
@@ -143,7 +144,7 @@ class Estimator:
     @property
     def swell_m(self) -> float:
         """How far the waves have lately carried the hull, as a root mean square."""
-        return 0.0 if self.belief is None else math.sqrt(self.belief.swell[kalman.EXCURSION])
+        return 0.0 if self.belief is None else excursion_m(self.belief.swell)
 
     def demand_n(self, force_n: Array) -> Array:
         """What to ask of each thruster, by its file's curve, to get this force from it."""
@@ -205,9 +206,9 @@ class Estimator:
             told = sample.sigma > 0
             noise[gate.SENSOR_VARIANCE, told] = sample.sigma[told] ** 2
         is_sound = kalman.update(
-            self.prior.table, noise, belief.swell, belief.unknowns, belief.covariance, belief.state,
-            belief.thrust_n, self._idle_n, self._levelled(sample.state), self._gyros.rows, rate,
-            true_s, true_s - from_s, self.jumped_m,
+            self._nominal.values, self.prior.table, noise, belief.swell, belief.unknowns,
+            belief.covariance, belief.state, belief.thrust_n, self._idle_n,
+            self._levelled(sample.state), self._gyros.rows, rate, true_s, true_s - from_s, self.jumped_m,
         )  # fmt: skip
         if not is_sound:
             self.belief = None
@@ -270,6 +271,6 @@ class Estimator:
         belief.unknowns[motion] = np.r_[np.zeros(MOTION_SIZE), state[VELOCITY], np.zeros(6)]
         # The sample has the swell in it, so whatever that is, the calm motion is so much less.
         for axis in range(3):
-            kalman.mix(belief.covariance, axis, layout.SWELL_M + axis, -1.0)
+            layout.mix(belief.covariance, axis, layout.SWELL_M + axis, -1.0)
             belief.covariance[6 + axis, 6 + axis] += sigma[layout.SWELL_MPS + axis] ** 2
         self._kept.clear()

@@ -9,7 +9,8 @@ from limphome.compiled import compiled, inlined
 from limphome.estimation import gate
 from limphome.estimation import prediction as layout
 from limphome.estimation.gate import judge, learn
-from limphome.estimation.prediction import MOTION_SIZE, add_product, corrected, gyro_at, turned
+from limphome.estimation.prediction import MOTION_SIZE, add_product, corrected, gyro_at, mix, turned
+from limphome.estimation.swell import VARIANCE, measure, swing
 from limphome.model import equations as eq
 from limphome.model.simulator import lag_remaining, lag_remaining_mean
 from limphome.model.state import read_motion, write_motion
@@ -19,27 +20,12 @@ from limphome.model.state import read_motion, write_motion
 # `HELD_IN_SWELL` is the share of each correction that is withheld there.
 MEAN, SIGMA, DRIFT, DRIFT_PER_M, FADING_PER_S, LOW, HIGH, HELD, HELD_IN_SWELL = range(9)
 PRIOR_ROWS = 9
-# What is known of the swell: its variance level and upright, in (m/s)²; the running mean
-# squares of its estimated speed, and those expected; and the same of its excursion.
-SWELL_VARIANCE, _SEEN, _EXPECTED, EXCURSION, SWELL_SIZE = 0, 2, 4, 6, 7
 
-_SWELL_DAMPING, _SWELL_MEMORY_S, _SWELL_LEARNS_PER_S = 0.15, 8.0, 0.15
-_SWELL_RPS, _USUAL_SWELL_RPS = (0.65, 1.8), 1.05
-_SWELL_VARIANCES = (0.002**2, 0.4**2)
 _DISTURBANCE_BECOMES_CURRENT_S = 80.0
 _TYPICAL_FLOW_MPS = 0.6  # twice a modest speed through the water, for quadratic drag's slope
 _CURVATURE_VARIES_IN_S, _BRISK_MPS, _BRISK_RPS = 5.0, 0.15, 0.06
-_CALM_BURST, _CALM_SWELL_MPS = 2.5, 0.01
+_CALM_BURST, _CALM_SWELL_MPS = 2.5, 0.03
 _LINEAR_FLAW = 0.15
-
-
-@compiled
-def mix(covariance: Array, row: int, source: int, factor: float) -> None:
-    """For the change: unknown `row` += factor × unknown `source`."""
-    for at in range(len(covariance)):
-        covariance[row, at] += factor * covariance[source, at]
-    for at in range(len(covariance)):
-        covariance[at, row] += factor * covariance[at, source]
 
 
 @inlined
@@ -64,49 +50,6 @@ def _smooth_in(covariance: Array, state: Array, axis: int, share: float) -> None
         mix(
             covariance, layout.SMOOTHED + axis, layout.DVL_OFFSET + after, -share * state[10 + last]
         )
-
-
-@compiled
-def _swing(unknowns: Array, covariance: Array, swell: Array, elapsed_s: float) -> None:
-    """The swell is a lightly damped oscillator on each axis, as in a ship's wave filter."""
-    speed = swell[_SEEN] + swell[_SEEN + 1] + 1e-6 * _USUAL_SWELL_RPS**2
-    rate = min(max(math.sqrt(speed / (swell[EXCURSION] + 1e-6)), _SWELL_RPS[0]), _SWELL_RPS[1])
-    steps = math.ceil(elapsed_s / 0.25)
-    for axis in range(3):
-        place, flow = layout.SWELL_M + axis, layout.SWELL_MPS + axis
-        variance = swell[SWELL_VARIANCE + axis // 2]
-        for _ in range(steps if variance else 0):
-            step_s = elapsed_s / steps
-            loss = 2.0 * _SWELL_DAMPING * rate * step_s
-            for row, source, factor in (
-                (place, flow, 0.5 * step_s), (flow, flow, -loss),
-                (flow, place, -(rate**2) * step_s), (place, flow, 0.5 * step_s),
-            ):  # fmt: skip
-                unknowns[row] += factor * unknowns[source]
-                mix(covariance, row, source, factor)
-            covariance[flow, flow] += 2.0 * loss * variance
-
-
-@compiled
-def _learn_swell(unknowns: Array, covariance: Array, swell: Array, elapsed_s: float) -> None:
-    """Raise its variance while the estimate swings more widely than that would make it."""
-    share, excursion = min(elapsed_s, 0.5) / _SWELL_MEMORY_S, 0.0
-    for group in range(2):
-        variance, seen, expected = swell[SWELL_VARIANCE + group], 0.0, 0.0
-        if not variance:
-            continue
-        for axis in range(2 * group, 2 + group):
-            flow = layout.SWELL_MPS + axis
-            seen += unknowns[flow] ** 2
-            excursion += unknowns[layout.SWELL_M + axis] ** 2
-            expected += max(variance - covariance[flow, flow], 0.1 * variance)
-        swell[_SEEN + group] += share * (seen - swell[_SEEN + group])
-        swell[_EXPECTED + group] += share * (expected - swell[_EXPECTED + group])
-        ratio = swell[_SEEN + group] / swell[_EXPECTED + group]
-        excess = math.log(min(max(ratio, 0.03), 5.0))
-        variance *= math.exp(_SWELL_LEARNS_PER_S * min(elapsed_s, 0.5) * excess)
-        swell[SWELL_VARIANCE + group] = min(max(variance, _SWELL_VARIANCES[0]), _SWELL_VARIANCES[1])
-    swell[EXCURSION] += share * (excursion - swell[EXCURSION])
 
 
 @compiled
@@ -215,7 +158,7 @@ def propagate(
             for at in range(len(unknowns)):
                 total += moved[row, at] * jacobian[other, at]
             covariance[row, other] = covariance[other, row] = total
-    _swing(unknowns, covariance, swell, elapsed_s)
+    swing(unknowns, covariance, swell, elapsed_s)
     _wander(values, prior, noise, unknowns, state, covariance, elapsed_s)
 
     new, rate = _sensed_velocity(state, unknowns), np.empty(MOTION_SIZE)
@@ -306,7 +249,8 @@ def _held(prior: Array, noise: Array, swell: Array, thrust_n: Array, idle_n: Arr
             is_idle &= is_small
     for axis in range(6):
         is_burst |= noise[gate.BURST, axis] > _CALM_BURST
-    swelling = swell[SWELL_VARIANCE] / (swell[SWELL_VARIANCE] + _CALM_SWELL_MPS**2)
+    variance = swell[VARIANCE, 0] + swell[VARIANCE, 1]
+    swelling = variance**2 / (variance**2 + _CALM_SWELL_MPS**4)
     for at in range(len(holds)):
         holds[at] = max(holds[at], prior[HELD, at] * (is_idle or is_burst))
         holds[at] = max(holds[at], prior[HELD_IN_SWELL, at] * swelling)
@@ -315,6 +259,7 @@ def _held(prior: Array, noise: Array, swell: Array, thrust_n: Array, idle_n: Arr
 
 @compiled
 def update(
+    values: Array,
     prior: Array,
     noise: Array,
     swell: Array,
@@ -375,5 +320,9 @@ def update(
         total += change[at] + state[at % 13]
         if at >= MOTION_SIZE:
             unknowns[at] = min(max(unknowns[at] + change[at], prior[LOW, at]), prior[HIGH, at])
-    _learn_swell(unknowns, covariance, swell, elapsed_s)
+    for axis in range(3):
+        change[6 + axis] += (
+            elapsed_s * unknowns[layout.DISTURBANCE + axis] / values[eq.MASS + 7 * axis]
+        )
+    measure(swell, unknowns, eq.to_ned(read_motion(state)[1], eq.triple_at(change, 6)), elapsed_s)
     return math.fabs(total) < 1e12

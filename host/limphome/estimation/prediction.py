@@ -244,6 +244,15 @@ def add_product(result: Array, left: Array, first_column: int, right: Array) -> 
 
 
 @compiled
+def mix(covariance: Array, row: int, source: int, factor: float) -> None:
+    """For the change: unknown `row` += factor × unknown `source`."""
+    for at in range(len(covariance)):
+        covariance[row, at] += factor * covariance[source, at]
+    for at in range(len(covariance)):
+        covariance[at, row] += factor * covariance[at, source]
+
+
+@compiled
 def _spread_noise(jacobian: Array, noise: Array, wrench_noise: Array) -> Array:
     """A Q Aᵀ + G W Gᵀ, where `jacobian` is [A G]."""
     half, spread = np.zeros((18, MOTION_SIZE)), np.zeros((MOTION_SIZE, MOTION_SIZE))

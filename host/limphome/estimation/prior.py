@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from limphome.arrays import Array
 from limphome.estimation import gate, kalman
 from limphome.estimation import prediction as layout
+from limphome.estimation.swell import new_swell
 from limphome.model import scales
 from limphome.model.vehicle import Vehicle
 
 _FILE_ERROR = 0.15  # one sigma of a figure that may be 30% off
 _CURRENT_MPS = np.array([0.15, 0.15, 0.02])
 _DRAG_ERROR = 0.22
-_SWELL_MPS = 0.05
+_SWELL_MPS = 0.04
 _DVL_OFFSET_M = 0.03  # for a hull of 1 kg
 # The unexplained wrench over a second, as a share of the axis's thrust: the least, and at first.
 _UNEXPLAINED_IN_WATER, _UNEXPLAINED_IN_AIR = (0.004, 0.015), (0.0015, 0.003)
@@ -112,8 +113,7 @@ def prior_of(vehicle: Vehicle) -> Prior:
     if in_water:
         table[kalman.FADING_PER_S, layout.DISTURBANCE :][:2] = 1 / _EDDY_LASTS_S
 
-    swell = np.zeros(kalman.SWELL_SIZE)
-    swell[kalman.SWELL_VARIANCE :][:2] = _SWELL_MPS**2 * in_water * moves[1:3]
+    swell = new_swell(_SWELL_MPS * in_water * moves[:3])
     prior = Prior(table, noise, swell, full_n)
     for thruster in range(len(full_n)):
         prior.expect_gains(thruster, is_stuck=False)

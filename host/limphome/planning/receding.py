@@ -33,7 +33,7 @@ _REPLANS_PER_FRESH_LOOK = 5
 _SWITCH_BELOW = 0.95  # of the incumbent's cost: two plans of like cost must not take turns
 _NEAR_M = 0.1
 _MOST_URGENCY, _URGENCY_LASTS = 8.0, 4.0  # times the weight on position; horizons
-_RESTLESS_SWELL_M, _RESTLESS_NEAR_M = 0.03, 0.4
+_RESTLESS_SWELL_M, _RESTLESS_NEAR_M = (0.01, 0.03), 0.4
 _PASSING = np.array([1.0, 1.0, 0.0, 0.0, 0.0, 0.5])  # the share of a disturbance that is eddies
 _EDDIES_MPS2 = 0.04  # and the most that they push
 _LEAST_SPEED = 0.05  # m/s and rad/s
@@ -153,7 +153,7 @@ class RecedingPilot:
         goal_m *= 1.0 + beyond_m / max(float(np.linalg.norm(goal_m)), 1e-6)
         # In restless water no error lasts, so a small one is not worth a wide manoeuvre; nor
         # does an eddy's push, which must not be planned against for the whole horizon.
-        restless = min(situation.swell_m / _RESTLESS_SWELL_M, 1.0)
+        restless = float(np.interp(situation.swell_m, _RESTLESS_SWELL_M, (0.0, 1.0)))
         near_m = _NEAR_M + restless * (_RESTLESS_NEAR_M - _NEAR_M)
         flight = make_flight(situation.dynamics, start, self._step_s, situation.force_n)
         passing = situation.dynamics.bias_wrench.clip(-self._eddies, self._eddies)
