@@ -1,4 +1,4 @@
-"""How soon faults are named, and how seldom sound thrusters are blamed. docs/diagnosis.md has results.
+"""How soon faults are named, and how seldom sound thrusters are blamed.
 
 python tests/benchmarks/diagnosis.py STUDY [--runs N] [--first SEED] [--water WATER]
 """

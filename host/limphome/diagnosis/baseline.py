@@ -55,8 +55,8 @@ class Baseline:
 
     def compare(self, members: Sequence[Member], echo: Echo) -> list[Comparison]:
         """All at once, since members that move the same axes are told apart by their shapes too."""
-        indices, eye = [member.index for member in members], np.eye(len(members))
-        logs, sigmas = np.array([self._strength(each.index, each.side) for each in members]).T
+        indices, eye = [member.thruster for member in members], np.eye(len(members))
+        logs, sigmas = np.array([self._strength(each.thruster, each.side) for each in members]).T
         shape = self._shape[indices].T  # (axis, member), as the echo is
         doubt = (self._shape_variance[indices] + self._wander(indices)).T
         strengths = np.exp(logs)
@@ -81,7 +81,7 @@ class Baseline:
         self, member: Member, seen: Comparison, common: float, answer: Array, variance: Array
     ) -> None:
         """From a test that it passed. `common` is the share that all thrusters now give."""
-        index = member.index
+        index = member.thruster
         strength = seen.share * math.exp(self._strength(index, member.side)[0])
         weight = 1.0 / ((seen.sigma / common) ** 2 + VARIES**2)
         self._weight[index, int(member.side < 0)] += weight

@@ -25,7 +25,7 @@ _RIDGE = 0.03  # what it would take large thrusts to cancel is left to the contr
 
 
 class Member(NamedTuple):
-    index: int
+    thruster: int
     side: int  # +1 forward, -1 in reverse
     swing_n: float  # either side of the level
     least_n: float  # the level's bounds
@@ -44,18 +44,20 @@ class CodedTest:
     ) -> None:
         """Until `starts_s` the members only come up to their levels."""
         self.members, self.starts_s, self.beat_s = members, starts_s, beat_s
-        self.indices = [member.index for member in members]
+        self.indices = [member.thruster for member in members]
         self.levels_n = [math.nan] * len(members)
         self._flips = random.choice((-1, 1), (len(members), _MOST_BLOCKS)).tolist()
         self._service, self.history = service, ThrustHistory(dynamics)  # of the codes alone
         self._cancelling = _cancelling(dynamics, service, self.indices)
 
     def demand_n(self, time_s: float, wanted_n: Array) -> Array:
-        """A level follows the controller within its bounds, and the other thrusters make up the rest."""
+        """Levels follow the controller within their bounds; the others make up the rest."""
         demand_n = wanted_n.copy()
         for at, member in enumerate(self.members):
-            level_n = min(max(member.side * wanted_n[member.index], member.least_n), member.most_n)
-            self.levels_n[at], demand_n[member.index] = level_n, member.side * level_n
+            level_n = min(
+                max(member.side * wanted_n[member.thruster], member.least_n), member.most_n
+            )
+            self.levels_n[at], demand_n[member.thruster] = level_n, member.side * level_n
         service = self._service
         force_n = service.force_n(demand_n) - service.steady_n
         force_n += self._cancelling @ (service.force_n(demand_n) - service.force_n(wanted_n))
@@ -65,8 +67,8 @@ class CodedTest:
         codes_n = np.zeros(len(demand_n))
         for at, member in enumerate(self.members):
             code = _CODES[at][beat] * self._flips[at][block % _MOST_BLOCKS] * (beats >= 0)
-            codes_n[member.index] = code * member.swing_n
-            demand_n[member.index] = member.side * self.levels_n[at] + codes_n[member.index]
+            codes_n[member.thruster] = code * member.swing_n
+            demand_n[member.thruster] = member.side * self.levels_n[at] + codes_n[member.thruster]
         self.history.applied(time_s + CYCLE_S, codes_n)
         return demand_n
 

@@ -56,7 +56,7 @@ class Demodulator:
         whiteners, log_sizes = _whiteners(len(rows), round(beat, 1))
         spare = whiteners.shape[1] - len(members)  # degrees of freedom
         seen = rows[:, THRUST : THRUST + 6]
-        is_measured = np.isfinite(seen).all(axis=0)
+        is_measured = np.asarray(np.isfinite(seen).all(axis=0))
         forces_n = rows[:, FORCES:].reshape(len(rows), VERSIONS, -1)
         lagged_n, codes_n = (np.einsum("lv,tvi->lti", _LAGS, each) for each in (forces_n, codes_n))
         others = lagged_n @ others_per_n.T
@@ -99,7 +99,7 @@ class Demodulator:
 
 @lru_cache(maxsize=256)
 def _whiteners(count: int, beat: float) -> tuple[Array, Array]:
-    """For each noise, the map that leaves it white and takes out a steady drift; and log det / 2."""
+    """For each noise, the map that whitens it and takes out a steady drift; and log det / 2."""
     eye, turn_rad = np.eye(count), np.pi / beat
     bend, step = np.diff(eye, 2, axis=0), np.diff(np.eye(count + 1), axis=0)
     covariances = np.array([
@@ -108,4 +108,6 @@ def _whiteners(count: int, beat: float) -> tuple[Array, Array]:
     ])  # fmt: skip
     roots = np.linalg.cholesky(covariances)
     log_sizes = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
-    return np.linalg.solve(roots, bend[None]), log_sizes * (1 - 2 / (count - 2))
+    return np.asarray(np.linalg.solve(roots, bend[None]), np.float64), log_sizes * (
+        1 - 2 / (count - 2)
+    )

@@ -14,6 +14,7 @@ import numpy as np
 from limphome.arrays import Array
 from limphome.board.status import EscTelemetry
 from limphome.diagnosis import evidence, motion
+from limphome.diagnosis.balance import balance_of, steady_share
 from limphome.diagnosis.motion import MotionRows, Row
 from limphome.diagnosis.observer import Observer
 from limphome.diagnosis.readings import Answer, Reading
@@ -23,10 +24,11 @@ from limphome.diagnosis.schedule import Schedule
 from limphome.diagnosis.service import Service
 from limphome.diagnosis.stalls import Stalls
 from limphome.diagnosis.status import Change, Phase, ThrusterStatus
-from limphome.diagnosis.surroundings import LOOK_EVERY_S, Balance, Surface
+from limphome.diagnosis.surface import Surface
 from limphome.diagnosis.suspicion import ALERT, PATIENT, Suspicion
 from limphome.diagnosis.tester import Tester
 from limphome.diagnosis.thrust_history import ThrustHistory
+from limphome.diagnosis.weight import Weight
 from limphome.estimation.measurements import Measurements
 from limphome.events import Event
 from limphome.model.faults import POWER, SOUND
@@ -34,6 +36,8 @@ from limphome.model.vehicle import Vehicle
 
 _LOOKS_AHEAD_S = 0.25  # without tests: a log's velocity may have been smoothed both ways
 _LEARNS_AFTER_S, _LEARNS_AT_LAST_AFTER_S = 6.0, 30.0
+_LOOK_EVERY_S = 0.5
+_MOST_SUSPECTS = 2  # a fault is often first taken for a neighbour's
 _SETTLES_IN_S = 1.0  # after arming, or a verdict
 # The score that raises a suspicion. Each raises it for a while, so rough water brings few more.
 _SUSPECT_AT, _WARIER_BY, _WARY_FOR_S = 0.22, 0.25, 60.0
@@ -65,12 +69,12 @@ class Monitor:
         self._waiting: deque[Row] = deque()
         self._history = ThrustHistory(dynamics)
         self._stalls = Stalls(dynamics.lag_s, self._full_n)
-        self._surface, self._restraint = Surface(vehicle), Restraint(dynamics)
+        self._surface = Surface(vehicle)
         self._random = np.random.default_rng([seed, 1])
         self._start_learning()
         self.schedule = Schedule(dynamics, self._response.per_n, self.thrusters, self._surface)
         self._start_testing()
-        self._balance = Balance(vehicle, self._response.per_n, self._response.scale)
+        self._restraint, self._weight = Restraint(dynamics, self._response.scale), Weight(vehicle)
         self._everyone = np.ones(len(self.thrusters))
         self._now_s = self._looked_s = self._steered_s = -math.inf
         self._settled_s = math.inf
@@ -110,7 +114,7 @@ class Monitor:
             self._hear_stalls(self._stalls.observe(time_s, demand_n, telemetry))
         if self._tester.test:
             self._hear(self._tester.readings(time_s, self._response.gains[0]))
-        if time_s - self._looked_s > LOOK_EVERY_S - 0.01:
+        if time_s - self._looked_s > _LOOK_EVERY_S - 0.01:
             self._look_around()
         if events:
             self._events = []
@@ -127,7 +131,7 @@ class Monitor:
             is_turn = testing is Testing.ROUTINELY and self._looked_s == time_s
             if not (choice or tester.test) and is_turn and not self._surface.is_near.any():
                 choice = schedule.routine(time_s, demand_n, tester.baseline.sigmas)
-            if choice and (not tester.test or choice.urgency > tester.urgency):
+            if choice and tester.gives_way_to(choice):
                 tester.start(time_s, choice, demand_n, self._rows, self._history, self.service)
         tested_n = tester.test.demand_n(time_s, demand_n) if tester.test else demand_n
         schedule.note_demand(demand_n, tested_n, elapsed_s)
@@ -176,13 +180,15 @@ class Monitor:
         suspicion.observe(self._response, row.from_s, row.to_s, self._everyone)
         index = int(suspicion.best[:-1].argmax())
         if suspicion.best[index] > self._suspect_at:
-            if not any(each.phase is Phase.SUSPECT for each in self.thrusters):
+            if self.states.count(Phase.SUSPECT.value) < _MOST_SUSPECTS:
                 self._tell(index, self.thrusters[index].suspect(self._now_s))
             suspicion.cap(self._suspect_at)
 
     def _hear(self, readings: list[tuple[int, Reading]]) -> None:
         for index, reading in readings:
             status = self.thrusters[index]
+            if reading.is_gross and status.phase in (Phase.SUSPECT, Phase.EXAMINED):
+                reading = reading._replace(steady=self._steady_share(index, status.since_s))
             if change := status.hear(self._now_s, reading):
                 self._tell(index, change, evidence.tested(status, self._full_n[index]))
             if reading.answer is Answer.FULL:
@@ -204,12 +210,13 @@ class Monitor:
 
     def _conclude(self, index: int, kind: str, share: float, confidence: float) -> None:
         status, since_s = self.thrusters[index], float(self._suspicion.since_s[index])
-        change = status.conclude(
-            self._now_s, kind, share, self._response.unasked_force_n(index) / self._full_n[index]
-        )
+        change = status.conclude(self._now_s, kind, share, self._steady_share(index, since_s))
         text = evidence.observed(status, self._full_n[index], self._now_s - since_s)
         self._tell(index, change, text, confidence)
         self._suspicion.clear()
+
+    def _steady_share(self, index: int, since_s: float) -> float:
+        return steady_share(self._response, self._vehicle.dynamics, self.service, index, since_s)
 
     def _tell(
         self, index: int, change: Change | None, text: str = "", confidence: float | None = None
@@ -237,25 +244,28 @@ class Monitor:
     def _look_around(self) -> None:
         """The work that twice a second is enough for."""
         time_s, response = self._now_s, self._response
-        rows, self._looked_s = response.latest(LOOK_EVERY_S), time_s
+        rows, self._looked_s = response.latest(_LOOK_EVERY_S), time_s
         if not len(rows):
             return
-        self._suspect_at += (_SUSPECT_AT - self._suspect_at) * LOOK_EVERY_S / _WARY_FOR_S
+        self._suspect_at += (_SUSPECT_AT - self._suspect_at) * _LOOK_EVERY_S / _WARY_FOR_S
         self._surface.observe(response.motion)
         if not self._may_test:
-            self._observer.review()
+            self._observer.review(_LOOK_EVERY_S)
             self._publish()
         is_in_doubt = any(each.phase is Phase.SUSPECT for each in self.thrusters)
         delay_s = min(
             _LEARNS_AT_LAST_AFTER_S if is_in_doubt else _LEARNS_AFTER_S, self._under_way_s / 3
         )
         response.learn_until(time_s - delay_s)
-        can_weigh = self._restraint.condition is Condition.FREE and not self._surface.is_near.any()
-        if gained_n := self._balance.observe(rows, response.gains, can_weigh):
+        dynamics, restraint, nav = self._vehicle.dynamics, self._restraint, self._rows.nav
+        balance = balance_of(rows, dynamics, response.per_n, self.service)
+        restraint.observe(balance, _LOOK_EVERY_S)
+        is_afloat = bool(self._surface.is_near.any())
+        is_under_way = restraint.condition is Condition.FREE and not is_afloat
+        if dynamics.is_submersible and is_under_way and (gained_n := self._weight.observe(balance)):
             self._say("weight", evidence.heavier(gained_n))
-        is_afloat, nav = bool(self._surface.is_near.any()), self._rows.nav
         assert nav is not None
-        if text := self._restraint.review(time_s, self._balance, is_in_doubt, is_afloat, nav.state):
+        if text := restraint.review(time_s, is_in_doubt, is_afloat, nav.state):
             if self.power_lost:
                 self._events.append(Event(time_s, "diagnosis", text, None, POWER, 0.99))
             else:

@@ -10,7 +10,7 @@ from limphome.arrays import Array
 from limphome.diagnosis.motion import Row
 from limphome.diagnosis.response import Response
 from limphome.diagnosis.status import Phase, ThrusterStatus
-from limphome.diagnosis.surroundings import LOOK_EVERY_S, Surface
+from limphome.diagnosis.surface import Surface
 from limphome.diagnosis.suspicion import ALIVE, Suspicion
 
 VERDICT_AT = 7.0  # of a score; well above the highest that any sound thruster has had in real logs
@@ -59,12 +59,11 @@ class Observer:
             return None
         return Finding(index, kind, max(share, 0.15), round(1.0 / (1.0 + math.exp(-lead - 2.0)), 4))
 
-    def review(self) -> None:
-        """Call it every LOOK_EVERY_S."""
+    def review(self, elapsed_s: float) -> None:
         surface, suspicion = self._surface, self._suspicion
         is_driven = np.abs(self._response.gains[2]) > _DRIVEN_SHARE * self._full_n
-        self._driven_s += LOOK_EVERY_S * is_driven
-        self._afloat_s += LOOK_EVERY_S * (is_driven & surface.is_near)
+        self._driven_s += elapsed_s * is_driven
+        self._afloat_s += elapsed_s * (is_driven & surface.is_near)
         self._follows = self._response.explained_share()
         self._weights[:] = self._is_judging
         driven = np.flatnonzero(is_driven).tolist()
@@ -108,7 +107,7 @@ class Observer:
         elif self._afloat_s[untested].sum() > 0.6 * self._driven_s[untested].sum():
             why = "the vehicle was mostly at the surface, where propellers draw air."
         elif self._follows.max() <= _FOLLOWS:
-            why = "the motion hardly follows the thrust. Check that the vehicle file is this vehicle's."
+            why = "the motion hardly follows the thrust. Check that the file is this vehicle's."
         else:
             why = "the thrust changed too little to show in the motion."
         return f"Could not judge {names}: {why}"

@@ -38,7 +38,7 @@ class Reading(NamedTuple):
     sigma: float  # of that measurement
     usual_sigma: float = 0.1  # how well its usual thrust is known, as a share
     trust: Trust = Trust.FREE
-    steady: float = 0.0  # the force that it seems to give unasked, as a share of full force
+    steady: float = 0.0  # the force that it gives unasked, as a share of full force
 
     @property
     def shortfall_sigmas(self) -> float:

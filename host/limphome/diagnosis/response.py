@@ -101,9 +101,10 @@ class Response:
 
     def between(self, from_s: float, to_s: float) -> Array:
         """The kept rows that lie within these times."""
-        places = np.arange(max(self._rows - _KEPT_ROWS // 2, 0), self._rows) % _KEPT_ROWS
+        count = int(min(2 * (self.newest[TO] - from_s) / self.period_s + 8, _KEPT_ROWS))
+        places = np.arange(max(self._rows - count, 0), self._rows) % _KEPT_ROWS
         is_within = (self._kept[places, FROM] >= from_s) & (self._kept[places, TO] <= to_s)
-        return self._kept[places[is_within]]
+        return np.asarray(self._kept[places[is_within]])
 
     def learn_until(self, time_s: float) -> None:
         first = self._learned
@@ -121,19 +122,6 @@ class Response:
     def skip_unlearned(self) -> None:
         """The rows that wait to be learned hold a fault that was not allowed for."""
         self._learned = self._rows
-
-    def unasked_force_n(self, index: int) -> float:
-        """The steady force of this thruster that would best explain the motion, if it is deaf."""
-        gain, steady_n, _ = self.gains[:, index]
-        normal, model = self._normal[STEADY], self.coefficients[STEADY]
-        strength = (
-            (model[:, :_OWN] * normal[:, :_OWN, GAIN]).sum(axis=1) + 1e-9 * model[:, GAIN]
-        ) / (normal[:, GAIN, GAIN] + 1e-9)
-        residual = self.figures[STEADY, RESIDUAL] + gain * self.signatures[STEADY, index]
-        residual += steady_n * model[:, GAIN] * self.per_n[:, index]
-        effect = np.maximum(strength, 0.0) * self.per_n[:, index] * np.isfinite(residual)
-        weights = effect / self._noise[STEADY, 0]
-        return float(weights @ np.nan_to_num(residual) / (weights @ effect + 1e-12))
 
     def noise_n(self) -> Array:
         """The quick change of each thruster's force that would be as large as the residuals."""

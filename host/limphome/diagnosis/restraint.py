@@ -4,39 +4,63 @@ import math
 from collections import deque
 from enum import Enum
 
+import numpy as np
+
 from limphome.arrays import Array
-from limphome.diagnosis import evidence
-from limphome.diagnosis.surroundings import Balance
+from limphome.diagnosis import evidence, motion
+from limphome.diagnosis.balance import Balance
+from limphome.model import scales
 from limphome.model.dynamics import Dynamics
 
 # More than navigation wanders, or a hull rocks, while the vehicle lies on the bottom.
-_DRIFTS_M, _DRIFTS_WITHIN_S = 0.4, 8.0
-_DRIFTS_MPS = 0.04
+_DRIFTS_M, _DRIFTS_WITHIN_S, _DRIFTS_MPS = 0.4, 8.0, 0.04
+_HARD_PUSH = 0.6  # of the response's scale, which is half of full thrust
+_RESISTED_FOR_S, _STOPPED_FOR_S = 1.0, 6.0
+_RESISTED_SIGMAS = 3.0
 
 
 class Condition(Enum):
     FREE = "free"
-    HELD = "held"  # hard thrust makes no way, though the thrusters answer their tests
+    HELD = "held"  # hard thrust makes no way, and no thruster is at fault
     SILENT = "silent"  # no thruster answers: it is held fast, out of the water or without power
     NO_POWER = "no power"  # no thruster answers, and it drifts
 
 
 class Restraint:
-    def __init__(self, dynamics: Dynamics) -> None:
-        self._in_fluid = dynamics.in_fluid
+    def __init__(self, dynamics: Dynamics, scale: Array) -> None:
+        self._in_fluid, self._scale = dynamics.in_fluid, scale[:3]
+        self._speeds_mps = scales.top_speeds(dynamics, scale * dynamics.mass.diagonal())[:3] + 1e-9
+        self._scatter = np.full(3, 0.3**2)  # of the unexplained force, in the scale's units
         self.reset()
 
     def reset(self) -> None:
         self.condition, self._is_silent = Condition.FREE, False
+        self._blocked = 0.0  # it counts as held at 1, and as free again at 0
         self._track: deque[tuple[float, list[float], float]] = deque()
 
     def hear(self, is_silent: bool) -> None:
         """After each test: whether every thruster has now failed its last one."""
         self._is_silent = is_silent
 
-    def review(
-        self, time_s: float, balance: Balance, is_in_doubt: bool, is_afloat: bool, state: Array
-    ) -> str:
+    def observe(self, balance: Balance, elapsed_s: float) -> None:
+        """It is held if something takes up a hard push at once, or if it makes no way for long."""
+        effort, felt = balance.pushed[:3] / self._scale, balance.shown[:3] / self._scale
+        left = np.nan_to_num(felt - effort)
+        size, rate_per_s = math.sqrt(effort @ effort), -1 / _STOPPED_FOR_S
+        if size > _HARD_PUSH and balance.values[motion.HAS_VELOCITY] == 1.0:
+            way = balance.values[motion.VELOCITY :][:3] / self._speeds_mps @ effort / size**1.5
+            resisted, sigma = -left @ effort / size, math.sqrt(self._scatter @ effort**2) / size
+            if way < 0.6 and resisted > max(0.55 * size, _RESISTED_SIGMAS * sigma):
+                rate_per_s = 1 / _RESISTED_FOR_S
+            elif way < 0.12:
+                rate_per_s = 1 / _STOPPED_FOR_S
+        if rate_per_s < 0:
+            self._scatter += (
+                0.15 * elapsed_s * (np.minimum(left**2, 6 * self._scatter) - self._scatter)
+            )
+        self._blocked = min(max(self._blocked + rate_per_s * elapsed_s, 0.0), 1.0)
+
+    def review(self, time_s: float, is_in_doubt: bool, is_afloat: bool, state: Array) -> str:
         """Returns what there is to tell. At the surface, air explains silence."""
         before = self.condition
         if self._is_silent and not is_afloat and self._drifts(time_s, state):
@@ -46,16 +70,16 @@ class Restraint:
             self.condition = Condition.SILENT
             return evidence.NOTHING_ANSWERS * (before is not Condition.SILENT)
         self._track.clear()
-        if before is Condition.FREE and balance.is_held and not (is_in_doubt or is_afloat):
+        if before is Condition.FREE and self._blocked > 0.95 and not (is_in_doubt or is_afloat):
             self.condition = Condition.HELD
             return evidence.HELD
-        if before is not Condition.FREE and balance.is_free:
+        if before is not Condition.FREE and self._blocked == 0.0:
             self.condition = Condition.FREE
             return evidence.FREE_AGAIN
         return ""
 
     def _drifts(self, time_s: float, state: Array) -> bool:
-        """By position and by velocity both, since either may be wrong. Nothing holds a free-flyer."""
+        """By position and velocity both, since either may be wrong. Nothing holds a free-flyer."""
         track, place_m = self._track, state[:3].tolist()
         track.append((time_s, place_m, math.hypot(*state[7:10].tolist())))
         while time_s - track[0][0] > _DRIFTS_WITHIN_S:

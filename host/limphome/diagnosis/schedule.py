@@ -11,13 +11,13 @@ from limphome.arrays import Array
 from limphome.diagnosis.coded_test import MOST_MEMBERS, Member
 from limphome.diagnosis.response import SCREW_SPEED_MPS
 from limphome.diagnosis.status import Phase, ThrusterStatus
-from limphome.diagnosis.surroundings import Surface
+from limphome.diagnosis.surface import Surface
 from limphome.model.dynamics import Dynamics
 
 IN_USE_SHARE = 0.1  # of full force
 MOST_SHARE = 0.9  # that a test raises a demand to
-_LEAST_SWING, _SUSPECT_SWING, _MOST_SWING = 0.08, 0.22, 0.4  # either side of the level
-_TURNING_SHARE = 0.03  # well past any dead band
+_LEAST_SWING, _SWING_BY_THRUST, _MOST_SWING = 0.035, 0.08, 0.4  # either side of the level
+_TURNING_SHARE = 0.02  # well past any dead band
 _ROUTINE_EVERY_S = 8.0
 _CHEAP_SHARE = 0.25  # on this much thrust, a test adds next to nothing to the energy
 _KNOWN_WITHIN, _FIRST_TESTS = 0.09, 4  # a baseline is first built up to this, in so many tests
@@ -91,13 +91,13 @@ class Schedule:
     def urgent(self, time_s: float, wanted_n: Array, leads: Array) -> Choice | None:
         """`leads` are the passive scores: a runner-up makes a good witness."""
         due = [
-            (_URGENCY[each.phase], -each.due_s, at)
+            (_URGENCY[each.phase], not each.readings, each.due_s * (-1 if each.readings else 1), at)
             for at, each in enumerate(self._thrusters)
             if each.due_s <= time_s and not each.locked_out
         ]
         if not due:
             return None
-        urgency, _, index = max(due)
+        urgency, *_, index = max(due)
         shares = np.minimum(np.abs(wanted_n) / self._full_n / IN_USE_SHARE, 1.0)
         merits = self.overlap[index] + 0.3 * shares + 0.2 * leads / (leads.max() + 1e-9)
         ranked = sorted(
@@ -112,15 +112,14 @@ class Schedule:
         return Choice(urgency, [index, *ranked[: int(urgency > Urgency.RETEST)]])
 
     def routine(self, time_s: float, wanted_n: Array, sigmas: Array) -> Choice | None:
-        """Each is tested once at the start, and then while it is used. `sigmas` are the baseline's."""
+        """Each is tested at the start, and then while it is used. `sigmas` are the baseline's."""
         shares, waited_s = np.abs(wanted_n) / self._full_n, time_s - self.tested_s
         change, self._last_n = np.abs(wanted_n - self._last_n) / self._full_n, wanted_n
         is_working = shares > IN_USE_SHARE
         is_vague = sigmas[np.arange(len(shares)), (wanted_n < 0).astype(np.int64)] > _KNOWN_WITHIN
-        is_new = (waited_s == math.inf) | (
-            is_working & is_vague & self.has_answered & (self._tests < _FIRST_TESTS)
-        )
         is_affordable = self._lately[1] < _ENERGY_SHARE * self._lately[0]
+        is_vague &= is_working & self.has_answered & (self._tests < _FIRST_TESTS)
+        is_new = (waited_s == math.inf) | is_vague
         was_used = self._peak_n > IN_USE_SHARE * self._full_n
         is_due = (waited_s > _ROUTINE_EVERY_S) & (
             (was_used & is_affordable) | (shares > _CHEAP_SHARE)
@@ -141,7 +140,9 @@ class Schedule:
         self, choice: Choice, wanted_n: Array, velocity: Array, audible_n: Array
     ) -> list[Member]:
         """`audible_n` is the swing at which each stands clear of the noise."""
-        members = []
+        members: list[Member] = []
+        # Errors in the other thrusters' effects are noise too.
+        hardest = float(np.abs(wanted_n / self._full_n).max())
         advance_mps = velocity @ self._dynamics.wrench_per_n * self._dynamics.in_fluid
         for index in choice.indices:
             status, full_n = self._thrusters[index], float(self._full_n[index])
@@ -153,7 +154,8 @@ class Schedule:
             side = side if status.reversible and (is_target or status.gains[side < 0]) else 1
             end_n = self._dynamics.force_high_n if side > 0 else -self._dynamics.force_low_n
             top_n = float(end_n[index])
-            least = _SUSPECT_SWING if is_target else _LEAST_SWING * (1.5 if choice.urgency else 1.0)
+            least = _LEAST_SWING + _SWING_BY_THRUST * hardest
+            least *= 2.3 if is_target else 1.4 if choice.urgency else 1.0
             swing = min(max((1 + is_target / 2) * audible_n[index] / full_n, least), _MOST_SWING)
             swing_n = min(swing * full_n, 0.42 * top_n)
             # A propeller that turns too slowly for the water flowing into it gives nothing.

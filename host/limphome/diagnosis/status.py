@@ -8,7 +8,6 @@ FAULTY --a reading that does not fit--> EXAMINED --fails, works, fails--> WRITTE
 import math
 from collections.abc import Sequence
 from enum import Enum
-from statistics import fmean
 
 from limphome.diagnosis.readings import (
     SURE_SIGMAS,
@@ -28,7 +27,6 @@ _RECOVERED_ABOVE = 0.8
 _WEAK_READINGS, _SETTLING_READINGS, _MOST_READINGS = 3, 4, 8
 _RESTS_FOR_S = 5.0  # after tests that decided nothing
 _RELAPSE_WITHIN_S, _MOST_READMISSIONS = 7.0, 2
-_STUCK_ABOVE, _PLAINLY_STUCK_ABOVE = 0.16, 0.35  # of full force
 
 
 class Phase(Enum):
@@ -59,6 +57,7 @@ class ThrusterStatus:
         self.locked_out = False
         self.readings: list[Reading] = []  # since it was last suspected or examined
         self.due_s = math.inf  # of the next test that it needs, routine ones aside
+        self.since_s = math.inf  # when it was first suspected of its present fault
         self._retest_every_s = FIRST_RETEST_S
         self._rests_until_s = self._readmitted_s = -math.inf
         self._readmissions = 0
@@ -101,6 +100,7 @@ class ThrusterStatus:
         if self.phase not in (Phase.UNTESTED, Phase.SOUND):
             return None
         self.phase, self.readings, self.due_s = Phase.SUSPECT, [], time_s
+        self.since_s = time_s
         return Change.SUSPECTED
 
     def exercised(self, is_in_doubt: bool) -> None:
@@ -115,7 +115,7 @@ class ThrusterStatus:
         if kind == SOUND:
             return self._readmit(time_s)
         self.share = share
-        return self._condemn(time_s, self._or_stuck(kind, steady, _STUCK_ABOVE), Phase.FAULTY)
+        return self._condemn(time_s, self._or_stuck(kind, steady), Phase.FAULTY)
 
     def hear(self, time_s: float, reading: Reading) -> Change | None:
         change = None
@@ -148,7 +148,7 @@ class ThrusterStatus:
         if failed := _grossly_failed(trusted, self.reversible):
             self.readings = failed
             kind = "reversed" if pooled(failed).answer is Answer.OPPOSITE else "dead"
-            kind = self._or_stuck(kind, reading.steady, _PLAINLY_STUCK_ABOVE)
+            kind = self._or_stuck(kind, reading.steady)
             return self._condemn(time_s, kind, Phase.EXAMINED)
         if _is_weak(trusted, self.reversible):
             self.readings, self.share = trusted, pooled(trusted).share
@@ -175,8 +175,7 @@ class ThrusterStatus:
             return None
         if kind == "weak":
             self.share = pooled(latest).share
-        steady = fmean(each.steady for each in self.readings[1 - _SETTLING_READINGS :])
-        before, kind = self.kind, self._or_stuck(kind or self.kind, steady, _STUCK_ABOVE)
+        before, kind = self.kind, self._or_stuck(kind or self.kind, reading.steady)
         self.phase, self.kind, self.readings = Phase.FAULTY, kind, latest or self.readings
         self._rest(time_s)
         return None if kind == before else Change.VERDICT
@@ -190,12 +189,12 @@ class ThrusterStatus:
         gain = GAINS[self.kind][reading.side < 0]
         return abs(reading.share - gain) < 0.3 * (1 + abs(gain)) + 2 * reading.sigma
 
-    def _or_stuck(self, kind: str, steady: float, least: float) -> str:
+    def _or_stuck(self, kind: str, steady: float) -> str:
         """Neither a dead one nor a stuck one answers, but a stuck one still pushes."""
         if kind not in ("dead", "stuck"):
             return kind
-        self.steady = min(max(steady, -1.0 * self.reversible), 1.0)
-        return "stuck" if abs(self.steady) > least else "dead"
+        self.steady = steady
+        return "stuck" if steady else "dead"
 
     def _condemn(self, time_s: float, kind: str, phase: Phase) -> Change:
         is_relapse = self.kind == SOUND and (
@@ -231,9 +230,9 @@ def _grossly_failed(readings: Sequence[Reading], reversible: bool) -> list[Readi
         # Pushed the other way, a vehicle comes free of whatever it rests against.
         is_enough = needed is Trust.FREE or len(by_side(chosen)) > reversible
         is_failure = all(pooled(side).share < 0.4 for side in by_side(chosen))
-        if is_enough and is_failure and pooled(chosen).is_gross:
-            if shortfall_sigmas(chosen) > SURE_SIGMAS:
-                return list(chosen)
+        is_failure = is_failure and pooled(chosen).is_gross
+        if is_enough and is_failure and shortfall_sigmas(chosen) > SURE_SIGMAS:
+            return list(chosen)
     return []
 
 

@@ -16,7 +16,7 @@ from limphome.diagnosis.response import FROM, MOTION, SCREW_SPEED_MPS, TO, Respo
 from limphome.diagnosis.schedule import Choice, Schedule, Urgency
 from limphome.diagnosis.service import Service
 from limphome.diagnosis.status import ThrusterStatus
-from limphome.diagnosis.surroundings import Surface
+from limphome.diagnosis.surface import Surface
 from limphome.diagnosis.thrust_history import START_UP_S, ThrustHistory
 from limphome.model.dynamics import Dynamics
 
@@ -53,6 +53,14 @@ class Tester:
         self._latest = np.array([[-math.inf, 0.0, 1.0]] * len(thrusters))  # time, log share, sigma
         self._beats = 0  # after which it is next looked at
 
+    def gives_way_to(self, choice: Choice) -> bool:
+        """To a more urgent test, and to a fresh suspect once its own has had a first look."""
+        if self.test is None or choice.urgency > self.urgency:
+            return True
+        index = choice.indices[0]
+        is_fresh = not self._thrusters[index].readings and index != self.test.indices[0]
+        return is_fresh and choice.urgency is Urgency.SUSPICION and self._beats > BLOCK_BEATS
+
     def start(
         self,
         time_s: float,
@@ -75,7 +83,7 @@ class Tester:
             beat_s = max(
                 beat_s, min(1 / (per_s / _SHOWS[:, None]).max(axis=0).min(), _LONGEST_BEAT_S)
             )
-        turning_s = min(history.turning_for_s(each.index, each.side) for each in members)
+        turning_s = min(history.turning_for_s(each.thruster, each.side) for each in members)
         wait_s = max(START_UP_S - turning_s, 0.0) * self._dynamics.in_fluid
         starts_s = time_s + CYCLE_S * math.ceil(wait_s / CYCLE_S)
         beat_s = CYCLE_S * round(beat_s / CYCLE_S)
@@ -160,38 +168,34 @@ class Tester:
         """`speeds_mps` are along each member's axis, and last the vehicle's own."""
         member, own = test.members[at], compared[at]
         witnesses = [
-            other.index
+            other.thruster
             for other, seen in zip(test.members, compared, strict=True)
             if other is not member
-            and (gain := self._thrusters[other.index].gains[other.side < 0])
+            and (gain := self._thrusters[other.thruster].gains[other.side < 0])
             and seen.share / gain
             > max(_WITNESS_ABOVE + seen.sigma, 3 * seen.sigma) / abs(gain) ** 0.5
             and seen.misfit < _SAME_DIRECTION
-            and self._surface.vouches(other.index, member.index)
+            and self._surface.vouches(other.thruster, member.thruster)
         ]
         # A witness that pushes on other axes cannot tell whether this one pushes against a wall.
-        is_covered = any(self._schedule.overlap[member.index, witnesses] > _PEERS_OVERLAP)
+        is_covered = any(self._schedule.overlap[member.thruster, witnesses] > _PEERS_OVERLAP)
         is_moving = speeds_mps[-1 if is_covered else at] > _MOVING_MPS
         is_alone = (
             sum(
                 each.in_service
                 for each in self._thrusters
-                if each is not self._thrusters[member.index]
+                if each is not self._thrusters[member.thruster]
             )
             == 0
         )
         if not (witnesses or is_alone) or own.misfit > _SAME_DIRECTION:
             trust = Trust.NONE
-        elif self._surface.is_near[member.index] or is_alone:
+        elif self._surface.is_near[member.thruster] or is_alone:
             trust = Trust.AFLOAT
         else:
             trust = Trust.FREE if is_moving or not self._dynamics.in_fluid else Trust.STILL
-        full_n = self._full_n[member.index]
-        steady = self._response.unasked_force_n(member.index) / full_n
         usual_sigma = math.hypot(own.baseline_sigma, 0.04)
-        return Reading(
-            member.side, own.share / common, own.sigma / common, usual_sigma, trust, steady
-        )
+        return Reading(member.side, own.share / common, own.sigma / common, usual_sigma, trust)
 
     def _learn(
         self,
@@ -205,7 +209,7 @@ class Tester:
         for at, (member, seen, reading) in enumerate(
             zip(test.members, compared, found, strict=True)
         ):
-            index = member.index
+            index = member.thruster
             is_silent = abs(seen.share) < _WITNESS_ABOVE and reading.shortfall_sigmas > 2.5
             self._schedule.note_test(time_s, index, not is_silent)
             is_sound = self._thrusters[index].gains == (1.0, 1.0) and seen.misfit < _SAME_DIRECTION

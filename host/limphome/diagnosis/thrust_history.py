@@ -55,7 +55,7 @@ class ThrustHistory:
 @inlined
 def _follow(force_n: Array, at: int, wanted_n: float, lag_s: float, step_s: float) -> float:
     """Returns the mean over the step."""
-    behind_n = force_n[at] - wanted_n
+    behind_n: float = force_n[at] - wanted_n
     force_n[at] = wanted_n + behind_n * lag_remaining(lag_s, step_s)
     return wanted_n + behind_n * lag_remaining_mean(lag_s, step_s)
 

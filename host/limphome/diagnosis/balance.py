@@ -1,0 +1,77 @@
+"""The balance of steady forces: what the thrusters should give, beside what the motion shows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.diagnosis import motion
+from limphome.diagnosis import thrust_history as versions
+from limphome.diagnosis.response import FORCES, MOTION, SCREW_SPEED_MPS, THRUST, TO, Response
+from limphome.diagnosis.service import Service
+from limphome.model.dynamics import Dynamics
+
+_BEFORE_ONSET_S = 2.5  # a fault begins some time before it is suspected
+_BLOCK_S = 1.0
+_OTHERS_ERROR = 0.15
+_LEAST_STEADY, _STEADY_SIGMAS = 0.15, 2.5
+
+
+class Balance(NamedTuple):
+    """Over a moment. Forces are given as the accelerations that they cause."""
+
+    pushed: Array  # by the thrusters, if they are as they are taken to be
+    shown: Array  # by the motion, once the file's hull is allowed for
+    values: Array  # laid out as a row of motion
+
+
+def balance_of(rows: Array, dynamics: Dynamics, per_n: Array, service: Service) -> Balance:
+    mean = rows.mean(axis=0)
+    force_n = service.force_n(_forces_n(mean[None], dynamics)[0])
+    return Balance(per_n @ force_n, mean[THRUST : THRUST + 6], mean[MOTION:THRUST])
+
+
+def steady_share(
+    response: Response, dynamics: Dynamics, service: Service, index: int, since_s: float
+) -> float:
+    """The force that a thruster gives though it is deaf, as a share of full; 0 unless it is plain.
+
+    It is what the others leave unexplained along its axis, less what was left before `since_s`.
+    """
+    rows, per_n = response.between(-math.inf, math.inf), response.per_n
+    rows = rows[np.isfinite(rows[:, THRUST : THRUST + 6]).any(axis=1)]
+    is_before, is_after = rows[:, TO] < since_s - _BEFORE_ONSET_S, rows[:, TO] > since_s
+    if not is_after.any():
+        return 0.0
+    demand_n = _forces_n(rows, dynamics)
+    force_n = service.force_n(demand_n)
+    force_n[:, index] = demand_n[:, index] * is_before
+    left = np.nan_to_num(rows[:, THRUST : THRUST + 6] - force_n @ per_n.T)
+    change, others_n = left[is_after].mean(axis=0), force_n[is_after].mean(axis=0)
+    block, variance = max(round(_BLOCK_S / response.period_s), 1), (0.1 * response.scale) ** 2
+    if (blocks := int(is_before.sum()) // block) > 2:
+        before = left[is_before][-blocks * block :].reshape(blocks, block, 6).mean(axis=1)
+        change -= before.mean(axis=0)
+        others_n -= force_n[is_before].mean(axis=0)
+        variance = before.var(axis=0) + (0.01 * response.scale) ** 2
+    others_n[index] = 0.0
+    variance = variance + _OTHERS_ERROR**2 * per_n**2 @ others_n**2
+    weights = per_n[:, index] / variance * np.isfinite(rows[-1, THRUST : THRUST + 6])
+    full_n = max(dynamics.force_high_n[index], -dynamics.force_low_n[index])
+    information = weights @ per_n[:, index] + 1e-12
+    share, sigma = weights @ change / information / full_n, information**-0.5 / full_n
+    is_brief = rows[-1, TO] - since_s < 2.0
+    is_plain = abs(share) > max(_LEAST_STEADY, _STEADY_SIGMAS * sigma) * (1.4 if is_brief else 1.0)
+    return float(np.clip(share, dynamics.force_low_n[index] / full_n, 1.0) * is_plain)
+
+
+def _forces_n(rows: Array, dynamics: Dynamics) -> Array:
+    """By the file, less what a typical propeller loses to the water that flows into it."""
+    forces_n = rows[:, FORCES:].reshape(len(rows), versions.VERSIONS, -1)
+    advance_mps = rows[:, MOTION + motion.VELOCITY :][:, :6] @ dynamics.wrench_per_n
+    shaft_n = forces_n[:, versions.SHAFT]
+    lost_n = shaft_n * np.maximum(np.sign(shaft_n) * advance_mps, -0.3) / SCREW_SPEED_MPS
+    filed_n = forces_n[:, versions.FILED]
+    kept_n = filed_n - lost_n * dynamics.in_fluid
+    return np.where(kept_n * filed_n > 0, kept_n, 0.0)
