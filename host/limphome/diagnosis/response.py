@@ -80,8 +80,9 @@ class Response:
         at = self._rows % _KEPT_ROWS
         _observe(
             self._body, self._layout, history.clock, history.impulse_ns, row.from_s, row.to_s,
-            ahead_s, row.values, service, self.coefficients, self._noise, self._filters_s, self._smooth,
-            self._kept[at], self._waiting[at], self.figures, self.signatures, self.gains,
+            ahead_s, row.values, service, self.coefficients, self._noise, self._filters_s,
+            self._smooth, self._kept[at], self._waiting[at], self.figures, self.signatures,
+            self.gains,
         )  # fmt: skip
         self._rows += 1
         self.period_s += 0.1 * (row.to_s - row.from_s - self.period_s)
