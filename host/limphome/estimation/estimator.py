@@ -156,10 +156,10 @@ class Estimator:
         self._dynamics, self._learned_s = None, -math.inf
         gaps = np.abs(np.subtract(self._service, before))
         changes = np.maximum(gaps[:2].max(axis=0), gaps[2] / self.prior.full_force_n)
-        changed = np.flatnonzero(changes > 0.15)
+        changed = np.flatnonzero(changes > 0.15).tolist()
         for at in changed:
             self.prior.expect_gains(at, is_stuck=bool(service.steady_n[at]))
-        if (belief := self.belief) is None or not len(changed):
+        if (belief := self.belief) is None or not changed:
             return
         slow, covariance = slice(layout.DISTURBANCE, None), belief.covariance
         if self._kept:

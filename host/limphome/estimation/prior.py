@@ -113,7 +113,7 @@ def prior_of(vehicle: Vehicle) -> Prior:
     if in_water:
         table[kalman.FADING_PER_S, layout.DISTURBANCE :][:2] = 1 / _EDDY_LASTS_S
 
-    swell = new_swell(_SWELL_MPS * in_water * moves[:3])
+    swell = new_swell(np.where(moves[:3], _SWELL_MPS * in_water, 0.0))
     prior = Prior(table, noise, swell, full_n)
     for thruster in range(len(full_n)):
         prior.expect_gains(thruster, is_stuck=False)
