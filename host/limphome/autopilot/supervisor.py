@@ -30,6 +30,7 @@ from limphome.planning.reversals import Reversals
 STALE_AFTER_S = 1.5  # of steering on the model alone; then thrust stops
 _FADE_IN_S = 2.0
 _JUMP_FADES_IN_S = 4.0
+_VERDICT_SETTLES_S = 25.0
 _HEADWAY_M = 0.2  # in a spell of patience
 _NEAR_M = 0.5  # beyond its radius, a goal still counts as held
 
@@ -87,7 +88,7 @@ class Autopilot:
         self._safe_action: SafeAction | None = None
         self._blind_s = 0.1
         self._lost_sight_s: float | None = None
-        self._regained_sight_s = self._located_s = -math.inf
+        self._regained_sight_s = self._located_s = self._refitted_s = -math.inf
         self._jumped_m, self._unseen_jump_m = np.zeros(3), np.zeros(3)
 
     def step(
@@ -140,10 +141,7 @@ class Autopilot:
         demand_n = self.estimator.demand_n(wanted_n)
         if mode != "external":
             demand_n = self._reversals.spared(demand_n)
-        # Tests that nothing prompted would spoil a pilot's work, and a free-flyer's stillness.
-        is_routine = mode != "external" and dynamics.in_fluid and not self.helm.has_controller
-        testing = Testing.ROUTINELY if is_routine else Testing.ON_SUSPICION
-        demand_n = self.monitor.with_tests(time_s, demand_n, testing)
+        demand_n = self.monitor.with_tests(time_s, demand_n, self._testing(time_s, mode, smooth))
         demand_n = demand_n * min(1.0, (time_s - self._regained_sight_s) / _FADE_IN_S)
         commands = self.vehicle.curves.command(self.vehicle.power.within(demand_n))
         return Decision(commands, mode, events, False, wanted_n, state, goal_m)
@@ -168,6 +166,20 @@ class Autopilot:
     @property
     def _max_tilt_rad(self) -> float:
         return math.radians(self.route.mission.limits.max_tilt_deg or 180.0)
+
+    def _testing(self, time_s: float, mode: str, state: Array) -> Testing:
+        """Tests that nothing prompted would spoil a pilot's work, and a free-flyer's stillness.
+
+        They also push a crippled vehicle off its place. One with no thruster to spare is left in
+        peace for as long as it holds: a further fault would soon move it.
+        """
+        if mode == "external" or self.helm.has_controller or not self.vehicle.dynamics.in_fluid:
+            return Testing.ON_SUSPICION
+        if not (self._has_had_fault and mode == "holding"):
+            return Testing.ROUTINELY
+        is_settled = self.helm.is_underactuated and time_s > self._refitted_s + _VERDICT_SETTLES_S
+        is_there = is_settled and self.route.distance_m(state[POSITION]) < 2 * _NEAR_M
+        return Testing.NEVER if is_there else Testing.ON_SUSPICION
 
     def _travel_mode(self) -> str:
         return (
@@ -283,7 +295,7 @@ class Autopilot:
         self.helm.refit(self.estimator.dynamics(), self._has_had_fault, self._max_tilt_rad)
         if self._safe_action:
             self._safe_action.refit(self.estimator.dynamics())
-        self._fitted_revision = self.monitor.revision
+        self._fitted_revision, self._refitted_s = self.monitor.revision, time_s
         self._tell_who_steers(time_s, events)
 
     def _tell_who_steers(self, time_s: float, events: list[Event]) -> None:

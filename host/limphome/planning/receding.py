@@ -184,7 +184,7 @@ class RecedingPilot:
         each[costs.TILT] = 4.0
         each[costs.HEADING] = 0.0 if target.heading_rad is None else self._heading_weight
         each[costs.OVERSPEED] = 60.0 / speed_mps
-        each[costs.EFFORT] = 0.3 + 1.5 * restless
+        each[costs.EFFORT] = 0.3 + 1.5 * restless / (1.0 + (distance_m / (2 * near_m)) ** 4)
         each[[costs.TRESPASS, costs.OVERTILT]] = 100.0, 200.0
         weights = np.outer(self._sample_weight, each)
         # Position comes first: no heading is worth staying away from the goal for.

@@ -19,7 +19,7 @@ from limphome.model.state import ATTITUDE, POSITION, euler_from_quaternion, read
 from limphome.planning import strain
 from limphome.planning.allocation import Allocator
 from limphome.planning.pilot import CYCLE_S, Situation
-from limphome.planning.rollouts import idle_force_n, usable_thrusters
+from limphome.planning.rollouts import usable_thrusters
 from limphome.planning.strain import level_at, level_share, tilting_nm
 
 _BRAKING_SHARE = 0.4  # of the deceleration there is; the rest absorbs error and lag
@@ -74,10 +74,8 @@ class TrackingPilot:
             self._seen_n = dynamics.force_high_n
             ranges_n = np.concatenate((dynamics.force_low_n, dynamics.force_high_n))
             if np.abs(ranges_n - self._ranges_n).max() > self._range_tolerance_n:
-                self._allocator, self._ranges_n = (
-                    self._allocator.refitted(dynamics),
-                    ranges_n,
-                )
+                self._allocator, self._ranges_n = self._allocator.refitted(dynamics), ranges_n
+                self._limits[strain.STUCK] = _stuck_moments(dynamics, self._limits)
         is_sound = math.isfinite(wrench @ wrench)
         return self._allocator.allocate(wrench if is_sound else np.zeros(6)).force_n
 
@@ -144,15 +142,21 @@ def _limits_of(dynamics: Dynamics, axes: Sequence[int], pure: Array) -> Array:
     limits[strain.MOST :] = pure
     if dynamics.planar or dynamics.righting_nm[2] <= 0 or not len(usable):
         return limits
-    columns, stuck_n = dynamics.wrench_per_n[:, usable], idle_force_n(dynamics)
-    stuck_n[usable] = 0.0
-    stuck, steered = dynamics.wrench_per_n @ stuck_n, list(axes)
+    columns, steered = dynamics.wrench_per_n[:, usable], list(axes)
     for axis in {3, 4} - set(axes):
         tilting = columns[axis] @ np.linalg.pinv(columns[steered], 1e-3)
         limits[strain.TILTING + axis - 3, steered] = tilting
-        limits[strain.STUCK, axis] = stuck[axis] - tilting @ stuck[steered]
         limits[strain.PASSIVE, axis] = 1.0
+    limits[strain.STUCK] = _stuck_moments(dynamics, limits)
     return limits
+
+
+def _stuck_moments(dynamics: Dynamics, limits: Array) -> Array:
+    """On each axis that is left to buoyancy, once the other thrusters have offset their push."""
+    is_stuck = dynamics.force_low_n == dynamics.force_high_n
+    stuck = dynamics.wrench_per_n @ (is_stuck * dynamics.force_low_n)
+    stuck[3:5] -= limits[strain.TILTING : strain.STUCK] @ stuck
+    return np.asarray(stuck * limits[strain.PASSIVE])
 
 
 def _gains_of(dynamics: Dynamics, axes: Sequence[int], pure: Array, delay_s: float) -> Array:
