@@ -86,7 +86,7 @@ def sound_run(world, name, seed):
         "verdicts": story(flown),
         "disarmed": any("Disarm" in event.text for event in flown.events),
         "suspicions": autopilot.monitor.suspicions,
-        "energy": autopilot.monitor.schedule.energy,
+        "energy": np.array(autopilot.monitor.schedule.energy),
         "notices": [event.topic for event in flown.events if event.topic in ("contact", "weight")],
     }
 

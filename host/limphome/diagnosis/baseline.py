@@ -9,7 +9,7 @@ import numpy as np
 from limphome.arrays import Array
 from limphome.diagnosis.coded_test import Member
 from limphome.diagnosis.demodulation import Echo
-from limphome.diagnosis.readings import VARIES
+from limphome.diagnosis.readings import VARIES, Reading
 from limphome.model.dynamics import Dynamics
 
 # One sigma each, as shares. On one axis: from test to test, and in a vehicle file.
@@ -25,6 +25,16 @@ class Comparison(NamedTuple):
     sigma: float  # of this measurement
     baseline_sigma: float  # of what was expected, as a share of it
     misfit: float  # how far the motion's direction differed, beyond noise
+
+
+class Lesson(NamedTuple):
+    """What one test would teach."""
+
+    member: Member
+    strength: float
+    sigma: float
+    shape: Array
+    variance: Array
 
 
 class Baseline:
@@ -45,6 +55,10 @@ class Baseline:
     def sigmas(self) -> Array:
         """(thruster, way): how well each strength is known from that way's own tests."""
         return np.asarray((self._weight + 1e-6) ** -0.5)
+
+    @property
+    def has_learned(self) -> bool:
+        return bool(self._weight.any())
 
     def per_n(self) -> Array:
         """(axis, thruster): each one's usual effect, as well as it is known."""
@@ -77,18 +91,27 @@ class Baseline:
         columns = strengths * per_usual, np.sqrt(noise) * per_usual, sigmas, misfits * per_usual
         return [Comparison(*each) for each in np.array(columns).T.tolist()]
 
-    def learn(
-        self, member: Member, seen: Comparison, common: float, answer: Array, variance: Array
-    ) -> None:
-        """From a test that it passed. `common` is the share that all thrusters now give."""
-        index = member.thruster
-        strength = seen.share * math.exp(self._strength(index, member.side)[0])
-        weight = 1.0 / ((seen.sigma / common) ** 2 + VARIES**2)
-        self._weight[index, int(member.side < 0)] += weight
-        self._sum[index, int(member.side < 0)] += weight * math.log(strength / common)
+    def lesson(
+        self, member: Member, seen: Comparison, reading: Reading, echo: Echo, at: int
+    ) -> Lesson:
+        """The reading's share is of what the other thrusters gave at the time."""
+        usual = math.exp(self._strength(member.thruster, member.side)[0])
+        shape, variance = (
+            echo.per_n[:, at],
+            np.where(echo.is_measured, echo.covariance[:, at, at], np.inf),
+        )
+        size = seen.share * usual
+        sigma = math.hypot(reading.sigma, VARIES)
+        return Lesson(member, reading.share * usual, sigma, shape / size, variance / size**2)
+
+    def learn(self, lesson: Lesson) -> None:
+        index = lesson.member.thruster
+        way = index, int(lesson.member.side < 0)
+        self._weight[way] += lesson.sigma**-2
+        self._sum[way] += lesson.sigma**-2 * math.log(lesson.strength)
         known = self._shape_variance[index]
-        gain = known / (known + variance / strength**2 + self._wander([index])[0])
-        self._shape[index] += gain * (answer / strength - self._shape[index])
+        gain = known / (known + lesson.variance + self._wander([index])[0])
+        self._shape[index] += gain * (lesson.shape - self._shape[index])
         self._shape_variance[index] *= 1.0 - gain
 
     def _wander(self, indices: Sequence[int]) -> Array:

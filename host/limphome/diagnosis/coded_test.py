@@ -46,6 +46,7 @@ class CodedTest:
         self.members, self.starts_s, self.beat_s = members, starts_s, beat_s
         self.indices = [member.thruster for member in members]
         self.levels_n = [math.nan] * len(members)
+        self.added_power = 0.0  # in the last cycle; a level that saves power is not credited
         self._flips = random.choice((-1, 1), (len(members), _MOST_BLOCKS)).tolist()
         self._service, self.history = service, ThrustHistory(dynamics)  # of the codes alone
         self._cancelling = _cancelling(dynamics, service, self.indices)
@@ -69,8 +70,16 @@ class CodedTest:
             code = _CODES[at][beat] * self._flips[at][block % _MOST_BLOCKS] * (beats >= 0)
             codes_n[member.thruster] = code * member.swing_n
             demand_n[member.thruster] = member.side * self.levels_n[at] + codes_n[member.thruster]
+        self.added_power = max(power(demand_n - codes_n) - power(wanted_n), 0.0)
+        self.added_power += power(demand_n) - power(demand_n - codes_n)
         self.history.applied(time_s + CYCLE_S, codes_n)
         return demand_n
+
+
+def power(force_n: Array) -> float:
+    """It goes with force to the 1.5, as momentum theory has it. Only its ratios are used."""
+    size_n = np.abs(force_n)
+    return float(size_n @ np.sqrt(size_n))
 
 
 def _cancelling(dynamics: Dynamics, service: Service, members: Sequence[int]) -> Array:

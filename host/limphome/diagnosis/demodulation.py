@@ -20,12 +20,14 @@ _LAGS = np.repeat(np.eye(VERSIONS)[: versions.SLOWEST + 1], 3, axis=0)
 _LAGS = (_LAGS[:-2] + _LAGS[1:-1] + _LAGS[2:]) / 3
 _AS_FILED = 3 * versions.FILED
 _GROUP = np.repeat([0, 1], 3)  # velocity and rates are smoothed differently
-_REMEMBERED = 0.8  # of the evidence for each lag, from one test to the next
-_MOST_EVIDENCE = 3.0  # that one test can give against a lag
+_REMEMBERED = 0.95  # of the evidence for each lag and noise, from one test to the next
+_LAG_TEMPER, _MOST_EVIDENCE = 0.3, 3.0  # no candidate is exact, so one test must not decide
 _OTHERS_ERROR = 0.25  # in the effect of the thrusters that are not under test
-# The candidates for the noise. Each is a differenced velocity's, a white one, and a smooth one
-# that is as strong as the white at the code's own frequency when its figure is 1.
-_NOISES = ((30.0, 0.01), (2.0, 0.1), (0.0, 0.02), (0.0, 0.3), (0.0, 3.0), (0.0, 30.0))
+_START_UP_ERROR = 0.6
+# The candidates for the noise. Each has a quick part, with this correlation between neighbouring
+# rows (a difference of rates is negative, a mean of accelerations positive), and a smooth part,
+# which at 1 is as strong as the quick one at the code's own frequency.
+_NOISES = ((-0.48, 0.002), (-0.4, 0.05), (0.25, 0.02), (0.25, 0.3), (0.25, 3.0), (0.25, 30.0))
 
 
 class Echo(NamedTuple):
@@ -34,19 +36,23 @@ class Echo(NamedTuple):
     per_n: Array
     covariance: Array  # (axis, member, member)
     is_measured: Flags
-    lag_scores: Array
+    evidence: tuple[Array, Array, Array]  # for each lag, for each noise, and each noise's size
 
 
 class Demodulator:
-    """It learns the lag from the tests that it is told to remember."""
+    """It learns the lag and the noise from the tests that it is told to remember."""
 
-    def __init__(self, scale: Array) -> None:
+    def __init__(self, scale: Array, is_smoothed: bool) -> None:
+        """`is_smoothed` says that the motion comes from navigation, which may well lag."""
         self._least_noise = (1e-3 * scale) ** 2
-        self._lag_scores = np.zeros((len(_LAGS), 2))
-        self._lag_scores[_AS_FILED : _AS_FILED + 3] = 1.0
+        later = np.arange(len(_LAGS)) - _AS_FILED - 1 - 3 * is_smoothed
+        self._lag_scores = np.tile(-0.5 * (later[:, None] / (1.5 + 2 * is_smoothed)) ** 2, 2)
+        self._noise_scores, self._noise = np.zeros((2, len(_NOISES), 6))
 
     def remember(self, echo: Echo) -> None:
-        self._lag_scores = _REMEMBERED * echo.lag_scores
+        lag_scores, noise_scores, noise = echo.evidence
+        self._lag_scores, self._noise_scores = _REMEMBERED * lag_scores, _REMEMBERED * noise_scores
+        self._noise = self._noise**0.7 * noise**0.3 if self._noise.any() else noise
 
     def echo(
         self, rows: Array, codes_n: Array, members: Sequence[int], others_per_n: Array, beat: float
@@ -71,43 +77,45 @@ class Demodulator:
         noise = ((seen - own @ per_n) ** 2).sum(axis=2) / spare + self._least_noise
         likelihood = -0.5 * spare * np.log(noise) - log_sizes[:, None, None]
 
-        evidence = (likelihood.max(axis=0) * is_measured).reshape(-1, 2, 3).sum(axis=2)
-        scores = self._lag_scores + np.maximum(
-            0.3 * (evidence - evidence.max(axis=0)), -_MOST_EVIDENCE
-        )
-        lag, axes = scores.argmax(axis=0)[_GROUP], np.arange(6)
-        # Few rows tell the noise only roughly, so each likely kind of it has a say.
-        chances = np.exp(likelihood[:, lag, axes] - likelihood[:, lag, axes].max(axis=0))
-        chances = (chances / chances.sum(axis=0))[..., None]
-        estimates = per_n.swapaxes(2, 3)[:, lag, axes]  # (noise, axis, member)
-        estimate = (chances * estimates).sum(axis=0)
-        raw = weights[:, lag] @ whiteners[:, None]
+        is_telling = is_measured * _LAG_TEMPER
+        evidence = (likelihood.max(axis=0) * is_telling).reshape(-1, 2, 3).sum(axis=2)
+        lag_scores = self._lag_scores + _bounded(evidence)
+        lag, axes = lag_scores.argmax(axis=0)[_GROUP], np.arange(6)
+        # Few rows tell the lag and the noise only roughly, so each likely one has a say.
+        chances = _chances(likelihood[:, lag, axes] + self._noise_scores)
+        estimates = per_n.swapaxes(2, 3)  # (noise, lag, axis, member)
+        odds = (chances[:, None] * _chances(lag_scores)[:, _GROUP])[..., None]
+        estimate = (odds * estimates).sum(axis=(0, 1))
+        scatter = np.einsum("nlam,nlak->amk", odds * (estimates - estimate), estimates - estimate)
+
+        weights, noise = weights[:, lag], noise[:, lag, axes]
         starting = (forces_n[:, versions.STARTED] - forces_n[:, versions.FILED]) @ others_per_n.T
-        leaks = _OTHERS_ERROR * others[lag, :, axes], 0.6 * starting.T
-        scatter = np.stack(
-            [*(raw @ each[..., None] for each in leaks), (estimates - estimate)[..., None]]
-        )
-        noise = noise[:, lag, axes, None, None] * spare / (spare - 2)
-        covariances = noise * (weights @ weights.mT)[:, lag] + (scatter @ scatter.mT).sum(axis=0)
-        covariance = (chances[..., None] * covariances).sum(axis=0)
-        # Sized as the filed lag would have it, so that a better lag changes no past figure.
-        sizes = codes_n.std(axis=1) + 1e-9
-        sizes = sizes[lag] / sizes[_AS_FILED]
-        covariance *= sizes[:, None] * sizes[..., None]
-        return Echo(estimate * sizes, covariance, is_measured, scores)
+        leaks = np.stack((_OTHERS_ERROR * others[lag, :, axes], _START_UP_ERROR * starting.T), -1)
+        leaks = weights @ (whiteners[:, None] @ leaks)
+        likely = np.maximum(noise, 0.5 * (noise + self._noise)) * spare / (spare - 2)
+        covariances = likely[..., None, None] * (weights @ weights.mT) + leaks @ leaks.mT
+        covariance = (chances[..., None, None] * covariances).sum(axis=0) + scatter
+        noise_scores = self._noise_scores + _LAG_TEMPER * _bounded(likelihood[:, lag, axes])
+        return Echo(estimate, covariance, is_measured, (lag_scores, noise_scores, noise))
+
+
+def _bounded(evidence: Array) -> Array:
+    return np.asarray(np.maximum(evidence - evidence.max(axis=0), -_MOST_EVIDENCE))
+
+
+def _chances(scores: Array) -> Array:
+    odds = np.exp(scores - scores.max(axis=0))
+    return np.asarray(odds / odds.sum(axis=0))
 
 
 @lru_cache(maxsize=256)
 def _whiteners(count: int, beat: float) -> tuple[Array, Array]:
     """For each noise, the map that whitens it and takes out a steady drift; and log det / 2."""
-    eye, turn_rad = np.eye(count), np.pi / beat
-    bend, step = np.diff(eye, 2, axis=0), np.diff(np.eye(count + 1), axis=0)
-    covariances = np.array([
-        bend @ (blue * step @ step.T + eye) @ bend.T + smooth * turn_rad**4 * np.eye(count - 2)
-        for blue, smooth in _NOISES
+    eye, neighbours = np.eye(count), np.eye(count, k=1) + np.eye(count, k=-1)
+    bend, at_code = np.diff(eye, 2, axis=0), (np.pi / beat) ** 4 * np.eye(count - 2)
+    roots = np.linalg.cholesky([
+        bend @ (eye + alike * neighbours) @ bend.T + smooth * at_code for alike, smooth in _NOISES
     ])  # fmt: skip
-    roots = np.linalg.cholesky(covariances)
     log_sizes = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
-    return np.asarray(np.linalg.solve(roots, bend[None]), np.float64), log_sizes * (
-        1 - 2 / (count - 2)
-    )
+    whiteners = np.asarray(np.linalg.solve(roots, bend[None]), np.float64)
+    return whiteners, log_sizes * (1 - 2 / (count - 2))

@@ -134,7 +134,7 @@ class Monitor:
             if choice and tester.gives_way_to(choice):
                 tester.start(time_s, choice, demand_n, self._rows, self._history, self.service)
         tested_n = tester.test.demand_n(time_s, demand_n) if tester.test else demand_n
-        schedule.note_demand(demand_n, tested_n, elapsed_s)
+        schedule.note_demand(demand_n, tester.test.added_power if tester.test else 0.0, elapsed_s)
         return tested_n
 
     def lock_out(self, index: int, locked: bool) -> None:
@@ -145,7 +145,7 @@ class Monitor:
     def power_restored(self) -> None:
         """The operator has armed again."""
         self._restraint.reset()
-        self.schedule.has_answered[:] = True
+        self.schedule.silences[:] = 0
 
     def unjudged(self) -> str:
         """Which thrusters could not be judged, and why; empty if all were."""
@@ -163,8 +163,8 @@ class Monitor:
 
     def _start_testing(self) -> None:
         self._tester = Tester(
-            self._vehicle.dynamics, self._response, self.thrusters, self._surface, self.schedule,
-            self._random,
+            self._vehicle.dynamics, self._response, self._stream, self.thrusters, self._surface,
+            self.schedule, self._random,
         )  # fmt: skip
 
     def _observe(self, row: Row, ahead_s: float) -> None:
@@ -196,7 +196,10 @@ class Monitor:
         if readings:
             self._publish()
             usable = [at for at, each in enumerate(self.thrusters) if each.in_service]
-            self._restraint.hear(bool(usable) and not self.schedule.has_answered[usable].any())
+            silences = self.schedule.silences[usable]
+            # Navigation that is smoother than any test so far has allowed for is silent too.
+            is_proven = self._stream is motion.Stream.IMU or self._tester.baseline.has_learned
+            self._restraint.hear(bool(usable and silences.all()), is_proven and silences.sum() > 3)
 
     def _hear_stalls(self, stalled: list[tuple[int, int]]) -> None:
         for index, side in stalled:

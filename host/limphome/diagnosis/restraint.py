@@ -34,13 +34,13 @@ class Restraint:
         self.reset()
 
     def reset(self) -> None:
-        self.condition, self._is_silent = Condition.FREE, False
+        self.condition, self._is_silent, self._is_sure = Condition.FREE, False, False
         self._blocked = 0.0  # it counts as held at 1, and as free again at 0
         self._track: deque[tuple[float, list[float], float]] = deque()
 
-    def hear(self, is_silent: bool) -> None:
+    def hear(self, is_silent: bool, is_sure: bool) -> None:
         """After each test: whether every thruster has now failed its last one."""
-        self._is_silent = is_silent
+        self._is_silent, self._is_sure = is_silent, is_sure
 
     def observe(self, balance: Balance, elapsed_s: float) -> None:
         """It is held if something takes up a hard push at once, or if it makes no way for long."""
@@ -63,7 +63,7 @@ class Restraint:
     def review(self, time_s: float, is_in_doubt: bool, is_afloat: bool, state: Array) -> str:
         """Returns what there is to tell. At the surface, air explains silence."""
         before = self.condition
-        if self._is_silent and not is_afloat and self._drifts(time_s, state):
+        if self._is_silent and not is_afloat and self._drifts(time_s, state) and self._is_sure:
             self.condition = Condition.NO_POWER
             return evidence.NO_POWER
         if self._is_silent:

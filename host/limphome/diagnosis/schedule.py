@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limphome.arrays import Array
-from limphome.diagnosis.coded_test import MOST_MEMBERS, Member
+from limphome.diagnosis.coded_test import MOST_MEMBERS, Member, power
 from limphome.diagnosis.response import SCREW_SPEED_MPS
 from limphome.diagnosis.status import Phase, ThrusterStatus
 from limphome.diagnosis.surface import Surface
@@ -61,31 +61,22 @@ class Schedule:
         columns /= np.linalg.norm(columns, axis=0) + 1e-12
         self.overlap = np.abs(columns.T @ columns) - np.eye(len(thrusters))
         self.tested_s = np.full(len(thrusters), -math.inf)
-        self.has_answered = np.ones(len(thrusters), np.bool_)  # in its last test
-        self.energy = np.zeros(2)  # all that the thrusters have taken, and what tests added
-        self._lately = np.zeros(2)
+        self.silences = np.zeros(len(thrusters), np.int64)  # tests in a row that it did not answer
+        self.energy = 0.0, 0.0  # all that the thrusters have taken, and what tests added
+        self._credit = 0.0
         self._tests, self._last_n = np.zeros((2, len(thrusters)))
         self._unsettled_s = 0.0
         self._peak_n = np.zeros(len(thrusters))  # the largest demand since its last test
 
-    def note_demand(self, wanted_n: Array, demand_n: Array, elapsed_s: float) -> None:
-        """Power goes with force to the 1.5, as momentum theory has it."""
-        size_n = np.abs(wanted_n)
-        np.maximum(self._peak_n, size_n, out=self._peak_n)
-        plain = elapsed_s * float(size_n @ np.sqrt(size_n))
-        spent = (
-            plain if demand_n is wanted_n else elapsed_s * float((np.abs(demand_n) ** 1.5).sum())
-        )
-        self.energy += (spent, spent - plain)
-        self._lately *= 1.0 - elapsed_s / _ENERGY_MEMORY_S
-        self._lately += (spent, spent - plain)
+    def note_demand(self, wanted_n: Array, added_power: float, elapsed_s: float) -> None:
+        np.maximum(self._peak_n, np.abs(wanted_n), out=self._peak_n)
+        spent, added = elapsed_s * (power(wanted_n) + added_power), elapsed_s * added_power
+        self.energy = self.energy[0] + spent, self.energy[1] + added
+        self._credit += _ENERGY_SHARE * spent - added - self._credit * elapsed_s / _ENERGY_MEMORY_S
 
     def note_test(self, time_s: float, index: int, has_answered: bool) -> None:
-        self.tested_s[index], self.has_answered[index], self._peak_n[index] = (
-            time_s,
-            has_answered,
-            0,
-        )
+        self.tested_s[index], self._peak_n[index] = time_s, 0.0
+        self.silences[index] = 0 if has_answered else self.silences[index] + 1
         self._tests[index] += 1
 
     def urgent(self, time_s: float, wanted_n: Array, leads: Array) -> Choice | None:
@@ -104,8 +95,8 @@ class Schedule:
             (at for at, each in enumerate(self._thrusters) if at != index and all(each.gains[:1])),
             key=lambda at: (
                 self._surface.vouches(at, index),
-                self.has_answered[at],
-                merits[at] if self.has_answered[at] else -self.tested_s[at],
+                not self.silences[at],
+                -self.tested_s[at] if self.silences[at] else merits[at],
             ),
             reverse=True,
         )
@@ -117,8 +108,8 @@ class Schedule:
         change, self._last_n = np.abs(wanted_n - self._last_n) / self._full_n, wanted_n
         is_working = shares > IN_USE_SHARE
         is_vague = sigmas[np.arange(len(shares)), (wanted_n < 0).astype(np.int64)] > _KNOWN_WITHIN
-        is_affordable = self._lately[1] < _ENERGY_SHARE * self._lately[0]
-        is_vague &= is_working & self.has_answered & (self._tests < _FIRST_TESTS)
+        is_affordable = self._credit > 0.0
+        is_vague &= is_working & (self.silences == 0) & (self._tests < _FIRST_TESTS)
         is_new = (waited_s == math.inf) | is_vague
         was_used = self._peak_n > IN_USE_SHARE * self._full_n
         is_due = (waited_s > _ROUTINE_EVERY_S) & (

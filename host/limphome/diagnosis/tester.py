@@ -7,7 +7,7 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.diagnosis import motion
-from limphome.diagnosis.baseline import Baseline, Comparison
+from limphome.diagnosis.baseline import Baseline, Comparison, Lesson
 from limphome.diagnosis.coded_test import BLOCK_BEATS, CYCLE_S, CodedTest
 from limphome.diagnosis.demodulation import Demodulator, Echo
 from limphome.diagnosis.motion import MotionRows, Stream
@@ -24,7 +24,9 @@ _BEAT_S = {Stream.IMU: 0.15, Stream.NAVIGATION: 0.35}  # at least
 _SHOWS = np.repeat([0.05, 0.06], 3)  # m/s and rad/s: a change that navigation can see
 _LONGEST_BEAT_S = 2.0
 _MOST_BEATS = 2 * BLOCK_BEATS
-_ROUTINE_SIGMA = 0.11  # a routine test goes on until it is this clear
+_ROUTINE_SIGMA = 0.16  # a routine test goes on until it is this clear
+_OPERATING_POINT = 0.06  # one sigma of what speed, level and wash do to a sound answer for long
+_TOO_VAGUE = 0.45
 _COMMON_LASTS_S = 8.0
 _AUDIBLE = 10.0  # times the noise
 _WITNESS_ABOVE, _SAME_DIRECTION = 0.35, 0.3
@@ -37,6 +39,7 @@ class Tester:
         self,
         dynamics: Dynamics,
         response: Response,
+        stream: Stream,
         thrusters: Sequence[ThrusterStatus],
         surface: Surface,
         schedule: Schedule,
@@ -46,11 +49,12 @@ class Tester:
         self._surface, self._schedule, self._random = surface, schedule, random
         self._full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
         self.baseline = Baseline(dynamics, response.per_n)
-        self._demodulator = Demodulator(response.scale)
+        self._demodulator = Demodulator(response.scale, stream is Stream.NAVIGATION)
         self._usual_per_n = response.per_n
         self.test: CodedTest | None = None
         self.urgency = Urgency.ROUTINE
         self._latest = np.array([[-math.inf, 0.0, 1.0]] * len(thrusters))  # time, log share, sigma
+        self._low: list[list[Lesson]] = [[] for _ in thrusters]
         self._beats = 0  # after which it is next looked at
 
     def gives_way_to(self, choice: Choice) -> bool:
@@ -194,7 +198,7 @@ class Tester:
             trust = Trust.AFLOAT
         else:
             trust = Trust.FREE if is_moving or not self._dynamics.in_fluid else Trust.STILL
-        usual_sigma = math.hypot(own.baseline_sigma, 0.04)
+        usual_sigma = math.hypot(own.baseline_sigma, _OPERATING_POINT)
         return Reading(member.side, own.share / common, own.sigma / common, usual_sigma, trust)
 
     def _learn(
@@ -210,21 +214,24 @@ class Tester:
             zip(test.members, compared, found, strict=True)
         ):
             index = member.thruster
-            is_silent = abs(seen.share) < _WITNESS_ABOVE and reading.shortfall_sigmas > 2.5
+            is_silent = abs(seen.share) + seen.sigma < 0.5 and reading.shortfall_sigmas > 3.0
             self._schedule.note_test(time_s, index, not is_silent)
             is_sound = self._thrusters[index].gains == (1.0, 1.0) and seen.misfit < _SAME_DIRECTION
-            if not is_sound or seen.share < _WITNESS_ABOVE or self._surface.is_near[index]:
+            if not is_sound or self._surface.is_near[index] or seen.share < _WITNESS_ABOVE:
+                self._low[index].clear()
                 continue
-            self._latest[index] = (
-                time_s,
-                math.log(seen.share),
-                math.hypot(seen.sigma, seen.baseline_sigma),
-            )
-            # A fading thruster must not drag its own baseline down.
-            gap = math.log(reading.share) / math.hypot(reading.sigma, reading.usual_sigma)
-            if -1.7 < gap < 3.0 and reading.sigma < 0.3:
-                common = seen.share / reading.share
-                self.baseline.learn(
-                    member, seen, common, echo.per_n[:, at], echo.covariance[:, at, at]
-                )
+            self._latest[index] = time_s, math.log(seen.share), math.hypot(*seen[1:3])
+            if reading.sigma < _TOO_VAGUE:
+                self._teach(self.baseline.lesson(member, seen, reading, echo, at), reading)
         self._usual_per_n = self.baseline.per_n()
+
+    def _teach(self, lesson: Lesson, reading: Reading) -> None:
+        """A low reading is learned only once a usual one has followed it, lest a thruster that
+        fades drag its own baseline down. Leaving it out for good would push the baseline up."""
+        low = self._low[lesson.member.thruster]
+        low.append(lesson)
+        gap = math.log(reading.share) / math.hypot(reading.sigma, reading.usual_sigma)
+        if gap > (-0.5 if len(low) > 1 else -1.3):
+            for each in low[-3:]:
+                self.baseline.learn(each)
+            low.clear()
