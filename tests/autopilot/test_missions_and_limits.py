@@ -170,11 +170,18 @@ def test_a4_reallocation_causes_no_spike():
 def test_a5_the_current_budget_holds_in_recovery_too():
     vehicle = changed_vehicle(load_vehicle("girona500"), {"max_current_a": 10}, current_budget_a=12)
     drawn_a = []
+
+    def note_current(autopilot):
+        def step(*arguments):
+            decision = Autopilot.step(autopilot, *arguments)
+            drawn_a.append(vehicle.power.current_a(vehicle.curves.force_n(decision.commands)).sum())
+            return decision
+
+        autopilot.step = step
+
     _, flown = fly(
         vehicle,
-        each_cycle=lambda pilot, time_s: drawn_a.append(
-            vehicle.power.current_a(pilot.monitor.lately_n).sum()
-        ),
+        prepare=note_current,
         duration_s=50,
         waypoint=[{"position_m": [8, 0, 3]}],
         fault=DEAD_PORT,
@@ -219,8 +226,11 @@ AT_5_M = {"start": {"position_m": [0, 0, 5]}, "waypoint": [{"position_m": [10, 0
 
 
 def test_losing_all_yaw_does_not_make_it_dive():
-    faults = [*DEAD_PORT, {"at_s": 3, "thruster": "surge-starboard", "kind": "dead"}]
-    _, flown = fly("girona500", **AT_5_M, duration_s=50, fault=faults)
+    def lose_both_at_3_s(autopilot, time_s):
+        for at in (0, 1) if 3 <= time_s < 3.04 else ():
+            autopilot.monitor.lock_out(at, True)
+
+    _, flown = fly("girona500", each_cycle=lose_both_at_3_s, **AT_5_M, duration_s=50)
     assert np.abs(flown.truth.states[:, 2] - 5).max() < 1.0
 
 

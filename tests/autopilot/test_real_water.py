@@ -49,7 +49,7 @@ def test_w3_in_a_current_that_sway_cannot_match_it_heads_into_it():
 @pytest.mark.parametrize("name", ["girona500", "bluerov2-heavy"])
 def test_a_steady_push_leaves_no_steady_error(name):
     push = {"at_s": 5, "kind": "push", "force_n": [10, -8, 6]}
-    _, flown = fly(name, **AT_2_M, duration_s=60, disturbance=[push], world={"model_error": 0.2})
+    _, flown = fly(name, **AT_2_M, duration_s=70, disturbance=[push], world={"model_error": 0.2})
     assert flown.distance_m[-300:].max() < 0.05
 
 

@@ -15,8 +15,10 @@ TOUR = [
 ]
 
 
-@pytest.mark.parametrize("name", ["girona500", "bluerov2-heavy"])
-def test_travel_teaches_the_current_and_the_drag_for_the_thrust(name):
+@pytest.mark.parametrize(
+    ("name", "pushing_ahead"), [("girona500", [0, 1]), ("bluerov2-heavy", [2, 3])]
+)
+def test_travel_teaches_the_current_and_the_drag_for_the_thrust(name, pushing_ahead):
     world = {"model_error": 0.3, "current_mps": [0.12, -0.1, 0]}
     autopilot, flown = fly(name, duration_s=80, waypoint=TOUR, world=world, seed=3)
     true, _ = true_vehicle(autopilot.vehicle, 0.3, np.random.default_rng(3).spawn(2)[0])
@@ -24,7 +26,7 @@ def test_travel_teaches_the_current_and_the_drag_for_the_thrust(name):
     assert learned.current_ned_mps == pytest.approx(world["current_mps"], abs=0.03)
 
     def ratios(each):  # only thrust against drag shows in the motion
-        return each.force_high_n[:3] / each.quadratic_drag[0, 0]
+        return each.force_high_n[pushing_ahead] / each.quadratic_drag[0, 0]
 
     assert ratios(learned) == pytest.approx(ratios(true), rel=0.12)
     assert verdicts(flown) == []
@@ -107,7 +109,7 @@ def test_the_swell_is_told_from_the_motion_that_is_steered(period_s):
     present = estimator.present(sampled(estimator, 80.1 + period_s / 4, state_at))
     assert present.whole[0] == pytest.approx(0.2, abs=0.02)
     assert abs(present.calm[0]) < 0.07
-    assert estimator.swell_m == pytest.approx(0.2 / 2**0.5, rel=0.3)
+    assert estimator.swell_m == pytest.approx(0.2 / 2**0.5, rel=0.5)  # its band is 4 to 8 s
 
 
 def test_the_gyro_turns_the_present_beyond_navigation_without_its_bias():

@@ -20,7 +20,7 @@ from limphome.estimation.estimator import Estimator
 from limphome.estimation.measurements import Measurements
 from limphome.events import Event
 from limphome.model.faults import GAINS, SOUND
-from limphome.model.state import POSITION
+from limphome.model.state import LINEAR, POSITION, over_ground
 from limphome.model.vehicle import Vehicle
 from limphome.planning.controller_file import Controller
 from limphome.planning.methods import PlannerKeys
@@ -30,7 +30,8 @@ from limphome.planning.reversals import Reversals
 STALE_AFTER_S = 1.5  # of steering on the model alone; then thrust stops
 _FADE_IN_S = 2.0
 _JUMP_FADES_IN_S = 4.0
-_VERDICT_SETTLES_S = 25.0
+_TESTS_SETTLE_S = 25.0  # after arming or a verdict
+_TESTS_UP_TO = 0.9  # of a speed limit
 _HEADWAY_M = 0.2  # in a spell of patience
 _NEAR_M = 0.5  # beyond its radius, a goal still counts as held
 
@@ -88,7 +89,7 @@ class Autopilot:
         self._safe_action: SafeAction | None = None
         self._blind_s = 0.1
         self._lost_sight_s: float | None = None
-        self._regained_sight_s = self._located_s = self._refitted_s = -math.inf
+        self._regained_sight_s = self._located_s = self._changed_s = -math.inf
         self._jumped_m, self._unseen_jump_m = np.zeros(3), np.zeros(3)
 
     def step(
@@ -168,18 +169,23 @@ class Autopilot:
         return math.radians(self.route.mission.limits.max_tilt_deg or 180.0)
 
     def _testing(self, time_s: float, mode: str, state: Array) -> Testing:
-        """Tests that nothing prompted would spoil a pilot's work, and a free-flyer's stillness.
+        """Tests that nothing prompted would spoil a pilot's work, and any vehicle's stillness.
 
-        They also push a crippled vehicle off its place. One with no thruster to spare is left in
-        peace for as long as it holds: a further fault would soon move it.
+        A crippled one with no thruster to spare is left in peace for as long as it holds: a
+        further fault would soon move it.
         """
         if mode == "external" or self.helm.has_controller or not self.vehicle.dynamics.in_fluid:
             return Testing.ON_SUSPICION
-        if not (self._has_had_fault and mode == "holding"):
-            return Testing.ROUTINELY
-        is_settled = self.helm.is_underactuated and time_s > self._refitted_s + _VERDICT_SETTLES_S
-        is_there = is_settled and self.route.distance_m(state[POSITION]) < 2 * _NEAR_M
-        return Testing.NEVER if is_there else Testing.ON_SUSPICION
+        if mode == "holding" and time_s > self._changed_s + _TESTS_SETTLE_S:
+            is_crippled = self._has_had_fault and self.helm.is_underactuated
+            is_there = is_crippled and self.route.distance_m(state[POSITION]) < 2 * _NEAR_M
+            return Testing.NEVER if is_there else Testing.ON_SUSPICION
+        most_mps = self.route.mission.limits.max_speed_mps
+        if most_mps and "suspect" not in self.monitor.states:
+            ground = over_ground(state, self.estimator.dynamics().current_ned_mps)
+            if np.linalg.norm(ground[LINEAR]) > _TESTS_UP_TO * most_mps:
+                return Testing.NEVER
+        return Testing.ROUTINELY
 
     def _travel_mode(self) -> str:
         return (
@@ -237,7 +243,7 @@ class Autopilot:
         if board.armed and not self._was_armed:
             monitor.power_restored()
             self.route.resume()
-            self._is_recovering = False
+            self._is_recovering, self._changed_s = False, time_s
         applied_n = self.vehicle.curves.force_n(board.applied)
         if self._last_s is not None:
             self.estimator.applied(self._last_s, applied_n)
@@ -295,7 +301,7 @@ class Autopilot:
         self.helm.refit(self.estimator.dynamics(), self._has_had_fault, self._max_tilt_rad)
         if self._safe_action:
             self._safe_action.refit(self.estimator.dynamics())
-        self._fitted_revision, self._refitted_s = self.monitor.revision, time_s
+        self._fitted_revision, self._changed_s = self.monitor.revision, time_s
         self._tell_who_steers(time_s, events)
 
     def _tell_who_steers(self, time_s: float, events: list[Event]) -> None:
