@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from limphome.arrays import Array
 from limphome.autopilot.helm import Helm
+from limphome.autopilot.leave_to_test import Circumstances, LeaveToTest
 from limphome.autopilot.mission import Mission
 from limphome.autopilot.route import Route
 from limphome.autopilot.safe_action import Patience, SafeAction
@@ -30,8 +31,6 @@ from limphome.planning.reversals import Reversals
 STALE_AFTER_S = 1.5  # of steering on the model alone; then thrust stops
 _FADE_IN_S = 2.0
 _JUMP_FADES_IN_S = 4.0
-_TESTS_SETTLE_S = 25.0  # after arming or a verdict
-_TESTS_UP_TO = 0.9  # of a speed limit
 _HEADWAY_M = 0.2  # in a spell of patience
 _NEAR_M = 0.5  # beyond its radius, a goal still counts as held
 
@@ -77,7 +76,7 @@ class Autopilot:
         self._random = np.random.default_rng(seed)
         self.helm = Helm(planner or PlannerKeys(), controller, self._random)
         self._resisted_m = resisted_m(vehicle.dynamics)
-        self._reversals = Reversals(vehicle)
+        self._reversals, self._leave_to_test = Reversals(vehicle), LeaveToTest()
         self._neutral = np.zeros(len(vehicle.thruster_names))
         self._last_s: float | None = None
         self._was_armed = False
@@ -89,7 +88,7 @@ class Autopilot:
         self._safe_action: SafeAction | None = None
         self._blind_s = 0.1
         self._lost_sight_s: float | None = None
-        self._regained_sight_s = self._located_s = self._changed_s = -math.inf
+        self._regained_sight_s = self._located_s = -math.inf
         self._jumped_m, self._unseen_jump_m = np.zeros(3), np.zeros(3)
 
     def step(
@@ -169,23 +168,24 @@ class Autopilot:
         return math.radians(self.route.mission.limits.max_tilt_deg or 180.0)
 
     def _testing(self, time_s: float, mode: str, state: Array) -> Testing:
-        """Tests that nothing prompted would spoil a pilot's work, and any vehicle's stillness.
-
-        A crippled one with no thruster to spare is left in peace for as long as it holds: a
-        further fault would soon move it.
-        """
-        if mode == "external" or self.helm.has_controller or not self.vehicle.dynamics.in_fluid:
-            return Testing.ON_SUSPICION
-        if mode == "holding" and time_s > self._changed_s + _TESTS_SETTLE_S:
-            is_crippled = self._has_had_fault and self.helm.is_underactuated
-            is_there = is_crippled and self.route.distance_m(state[POSITION]) < 2 * _NEAR_M
-            return Testing.NEVER if is_there else Testing.ON_SUSPICION
-        most_mps = self.route.mission.limits.max_speed_mps
-        if most_mps and "suspect" not in self.monitor.states:
-            ground = over_ground(state, self.estimator.dynamics().current_ned_mps)
-            if np.linalg.norm(ground[LINEAR]) > _TESTS_UP_TO * most_mps:
-                return Testing.NEVER
-        return Testing.ROUTINELY
+        dynamics, most_mps = self.estimator.dynamics(), self.route.mission.limits.max_speed_mps
+        speed_share = 0.0
+        if most_mps:
+            speed_share = (
+                math.hypot(*over_ground(state, dynamics.current_ned_mps)[LINEAR]) / most_mps
+            )
+        now = Circumstances(
+            is_delicate=mode == "external" or self.helm.has_controller or not dynamics.in_fluid,
+            holding_within_m=self.route.distance_m(state[POSITION])
+            if mode == "holding"
+            else math.inf,
+            has_suspect="suspect" in self.monitor.states,
+            has_fault=self._has_had_fault,
+            is_underactuated=self.helm.is_underactuated,
+            tilt_rad=2 * math.asin(min(math.hypot(state[4], state[5]), 1.0)),
+            speed_share=speed_share,
+        )
+        return self._leave_to_test.at(time_s, now)
 
     def _travel_mode(self) -> str:
         return (
@@ -243,7 +243,8 @@ class Autopilot:
         if board.armed and not self._was_armed:
             monitor.power_restored()
             self.route.resume()
-            self._is_recovering, self._changed_s = False, time_s
+            self._is_recovering = False
+            self._leave_to_test.note_change(time_s)
         applied_n = self.vehicle.curves.force_n(board.applied)
         if self._last_s is not None:
             self.estimator.applied(self._last_s, applied_n)
@@ -301,7 +302,8 @@ class Autopilot:
         self.helm.refit(self.estimator.dynamics(), self._has_had_fault, self._max_tilt_rad)
         if self._safe_action:
             self._safe_action.refit(self.estimator.dynamics())
-        self._fitted_revision, self._changed_s = self.monitor.revision, time_s
+        self._fitted_revision = self.monitor.revision
+        self._leave_to_test.note_change(time_s)
         self._tell_who_steers(time_s, events)
 
     def _tell_who_steers(self, time_s: float, events: list[Event]) -> None:

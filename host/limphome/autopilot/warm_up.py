@@ -22,7 +22,7 @@ def warm_up(vehicle: Vehicle, planner: PlannerKeys, controller: Controller | Non
     board = BoardStatus(True, True, "", False, (1.0,) + (0.0,) * (count - 1), True, ())
     still = make_state(velocity=(1e-6,) * 6)
     level = np.array([0.0, 0.0, -vehicle.file.gravity_mps2])
-    for cycle in range(60):
+    for cycle in range(140):
         time_s = cycle * CYCLE_S
         imu = [ImuSample(time_s, np.zeros(3), level)] * (cycle > 30)
         autopilot.step(time_s, Measurements([NavSample(time_s, still)], imu), board)

@@ -21,7 +21,8 @@ BLOCK_BEATS = 4
 _CODES = ((1, -1, 1, -1), (-1, 1, 1, -1))
 MOST_MEMBERS = len(_CODES)
 _MOST_BLOCKS = 8
-_RIDGE = 0.03  # what it would take large thrusts to cancel is left to the controller
+_AXIS_WEIGHTS = np.array([1.0, 1.0, 1.0, 5.0, 5.0, 1.0])  # staying level comes first
+_RIDGE = 0.004  # what it would take large thrusts to cancel is left to the controller
 
 
 class Member(NamedTuple):
@@ -86,6 +87,7 @@ def _cancelling(dynamics: Dynamics, service: Service, members: Sequence[int]) ->
     """The change in each thruster's force that best offsets a newton more from each member."""
     axes = list(dynamics.axes)
     columns = dynamics.wrench_per_n[axes] / np.sqrt(dynamics.mass.diagonal()[axes, None])
+    columns *= _AXIS_WEIGHTS[axes, None]
     is_spare = (service.forward_gain != 0) | (service.reverse_gain != 0)
     is_spare[list(members)] = False
     spare = columns * is_spare

@@ -12,7 +12,7 @@ from limphome.arrays import Array
 from limphome.compiled import compiled, inlined
 from limphome.model import equations as eq
 
-LEVEL_RAD = math.radians(8.0)  # steady tilt; gusts and waves come on top
+LEVEL_RAD = math.radians(6.0)  # steady tilt; gusts and waves come on top
 # Rows of the table of limits, which has a column for each axis: the moments in roll and in pitch
 # that come with a unit of wrench; those of stuck thrusters; 1 for an axis left to buoyancy; and
 # the most wrench against and along the axis.

@@ -33,12 +33,12 @@ _ANY_RATE_RPS = 3.0
 _GROWTH_WHILE_BLIND = 0.7  # e-foldings
 # Staying level never slows it below the first; below the second it would rather go crabwise.
 _LEAST_LEVEL_MPS, _FAIR_MPS = 0.2, 0.3
-_STOPS_AFTER_RAD = math.radians(15.0)  # of tilt beyond level
+_SLOWS_FROM_RAD, _STOPS_AFTER_RAD = math.radians(8.0), math.radians(15.0)  # of tilt, and of more
 _LEAP_MPS = 0.25
-_JOLT_RAD, _JOLT_ON_STATION_RAD = 0.1, 0.25  # the steady tilt that correcting a speed may add
+_JOLT_RAD, _JOLT_ON_STATION_RAD = 0.07, 0.25  # the steady tilt that correcting a speed may add
 _SWING_DAMPING, _SHORT_LEVER_M = 0.4, 0.03
 _EASY_THRUST = 0.6  # of the most there is
-_EASY, _BEARABLE = 0.75, 0.9  # strains: it turns back under the first, and away over the second
+_EASY, _BEARABLE = 0.55, 0.9  # strains: it turns back under the first, and away over the second
 _TURN_RAD = math.radians(15.0)
 _TURNS_RAD = _TURN_RAD * np.arange(-11, 13)
 _STRAIN_PER_RAD = 0.1  # what a turn must gain
@@ -127,7 +127,7 @@ class TrackingPilot:
         thrust, tilt = strain.strains(self._body, self._limits, headings_rad, ground_ned_mps)
         # On station a tether's pull comes and goes, and is not worth turning for.
         return np.asarray(
-            np.maximum(thrust / _EASY_THRUST, tilt / (1 if ground_ned_mps.any() else 1.5))
+            np.maximum(thrust / _EASY_THRUST, tilt / (1 if ground_ned_mps.any() else 2.0))
         )
 
     def _easing_turn_rad(self, heading_rad: float, ground_ned_mps: Array) -> float:
@@ -242,7 +242,7 @@ def _level_velocity(
     share = max(0.5 + 0.5 * math.cos(heading_rad - facing_rad), 0.0) ** 2  # turn first
     share = max(share, min(_FAIR_MPS / speed_mps, 1.0))
     tilt_rad = math.acos(min(max(eq.down_in_body(attitude)[2], -1.0), 1.0))
-    share = min(share, max(1.0 - (tilt_rad - strain.LEVEL_RAD) / _STOPS_AFTER_RAD, least))
+    share = min(share, max(1.0 - (tilt_rad - _SLOWS_FROM_RAD) / _STOPS_AFTER_RAD, least))
     if limits[strain.PASSIVE, 3] or limits[strain.PASSIVE, 4]:
         share = min(share, level_share(body, limits, facing_rad, eq.to_ned(attitude, way), least))
     return eq.add3((0.0, 0.0, 0.0), share, way)
