@@ -6,9 +6,9 @@ from typing import NamedTuple
 from limphome.diagnosis.monitor import Testing
 
 _SETTLES_IN_S = 25.0  # after arming or a verdict, tests have work to finish
-_RESTS_FOR_S = 4.0  # after one was broken off
+_RESTS_FOR_S = 2.0  # after one was broken off
 _HOLDS_WITHIN_M = 1.0
-_STARTS_UNDER_RAD, _STOPS_OVER_RAD = math.radians(10.0), math.radians(13.0)
+_STARTS_UNDER_RAD, _STOPS_OVER_RAD = math.radians(12.0), math.radians(15.0)
 _STOPS_OVER_SPEED = 0.88  # of the limit
 
 
