@@ -158,7 +158,8 @@ class Estimator:
         changes = np.maximum(gaps[:2].max(axis=0), gaps[2] / self.prior.full_force_n)
         changed = np.flatnonzero(changes > 0.15).tolist()
         for at in changed:
-            self.prior.expect_gains(at, is_stuck=bool(service.steady_n[at]))
+            is_faulty = (service.forward_gain[at], service.reverse_gain[at]) != (1.0, 1.0)
+            self.prior.expect_gains(at, is_faulty, bool(service.steady_n[at]))
         if (belief := self.belief) is None or not changed:
             return
         slow, covariance = slice(layout.DISTURBANCE, None), belief.covariance

@@ -35,10 +35,11 @@ class Prior:
     swell: Array
     full_force_n: Array
 
-    def expect_gains(self, thruster: int, is_stuck: bool) -> None:
-        """A stuck thruster's force is only roughly known when it is named, and may be nothing."""
+    def expect_gains(self, thruster: int, is_faulty: bool = False, is_stuck: bool = False) -> None:
+        """What a faulty thruster still gives is only roughly known, and may be next to nothing."""
         rows = [kalman.SIGMA, kalman.LOW, kalman.HIGH, kalman.HELD, kalman.HELD_IN_SWELL]
-        values = (0.7, -1.5, 1.5, 0.0, 0.0) if is_stuck else (_FILE_ERROR, -0.45, 0.45, 1.0, 0.5)
+        values = (0.4, -0.9, 1.0, 1.0, 0.0) if is_faulty else (_FILE_ERROR, -0.45, 0.45, 1.0, 0.5)
+        values = (0.7, -1.5, 1.5, 0.0, 0.0) if is_stuck else values
         for row, value in zip(rows, values, strict=True):
             self.table[row, layout.GAINS + 2 * thruster :][:2] = value
 
@@ -116,5 +117,5 @@ def prior_of(vehicle: Vehicle) -> Prior:
     swell = new_swell(np.where(moves[:3], _SWELL_MPS * in_water, 0.0))
     prior = Prior(table, noise, swell, full_n)
     for thruster in range(len(full_n)):
-        prior.expect_gains(thruster, is_stuck=False)
+        prior.expect_gains(thruster)
     return prior
