@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from limphome.records.page import Block, Verdict, write_page
 from limphome.records.plots import Track
 from limphome.records.report import run_blocks, track_of
@@ -56,7 +58,8 @@ def tracks(run: Run, scenario: Scenario, flown: Flown, baseline: Flown | None) -
     if baseline is None:
         return [ours]
     time_s, states, *_ = baseline.truth
-    return [
-        ours,
-        replace(track_of(run, "Fixed mixer with PID", time_s, states, faults_s), diagnoses_s=()),
-    ]
+    theirs = track_of(run, "Fixed mixer with PID", time_s, states, faults_s)
+    # It was sent home at the fault, which is sooner than our log's goal changes.
+    is_homing = (time_s >= min(faults_s)) & bool(scenario.file.home)
+    distance_m = np.where(is_homing, baseline.distance_m, theirs.distance_m)
+    return [ours, replace(theirs, distance_m=distance_m, diagnoses_s=())]
