@@ -13,6 +13,7 @@ from limphome.diagnosis.service import Service
 from limphome.model.dynamics import Dynamics
 
 _BEFORE_ONSET_S = 2.5  # a fault begins some time before it is suspected
+_JOLT, _USUAL_OVER_S = 8.0, 10.0  # times the usual change of force between rows
 _BLOCK_S = 1.0
 _OTHERS_ERROR = 0.15
 _LEAST_STEADY, _STEADY_SIGMAS = 0.15, 2.5
@@ -64,6 +65,21 @@ def steady_share(
     is_brief = rows[-1, TO] - since_s < 2.0
     is_plain = abs(share) > max(_LEAST_STEADY, _STEADY_SIGMAS * sigma) * (1.4 if is_brief else 1.0)
     return float(np.clip(share, dynamics.force_low_n[index] / full_n, 1.0) * is_plain)
+
+
+def was_jolted(
+    response: Response, dynamics: Dynamics, gains: Array, index: int, since_s: float
+) -> bool:
+    """Whether something has struck the hull lately that was not this thruster's doing."""
+    rows = response.between(since_s - _USUAL_OVER_S, math.inf)
+    force_n = gains * rows[:, FORCES:].reshape(len(rows), versions.VERSIONS, -1)[:, versions.SLOW]
+    roots = np.sqrt(dynamics.mass.diagonal())
+    left = np.nan_to_num(rows[:, THRUST : THRUST + 6] - force_n @ response.per_n.T) * roots
+    own = response.per_n[:, index] * roots
+    aside_n = ((left - np.outer(left @ own, own) / (own @ own)) * roots)[:, :3]
+    jumps_n = np.linalg.norm(aside_n[2:] - aside_n[:-2], axis=1)
+    latest_n = jumps_n[rows[2:, TO] > since_s - _BEFORE_ONSET_S]
+    return bool(latest_n.max(initial=0.0) > _JOLT * np.median(jumps_n))
 
 
 def _forces_n(rows: Array, dynamics: Dynamics) -> Array:

@@ -29,6 +29,7 @@ from limphome.diagnosis.suspicion import ALERT, PATIENT, Suspicion
 from limphome.diagnosis.tester import Tester
 from limphome.diagnosis.thrust_history import ThrustHistory
 from limphome.diagnosis.weight import Weight
+from limphome.diagnosis.witnesses import Witnesses
 from limphome.estimation.measurements import Measurements
 from limphome.events import Event
 from limphome.model.faults import POWER, SOUND
@@ -72,9 +73,10 @@ class Monitor:
         self._surface = Surface(vehicle)
         self._random = np.random.default_rng([seed, 1])
         self._start_learning()
-        self.schedule = Schedule(dynamics, self._response.per_n, self.thrusters, self._surface)
-        self._start_testing()
         self._restraint, self._weight = Restraint(dynamics, self._response.scale), Weight(vehicle)
+        self._witnesses = Witnesses(dynamics, self.thrusters, self._surface, self._restraint)
+        self.schedule = Schedule(dynamics, self.thrusters, self._witnesses)
+        self._start_testing()
         self._everyone = np.ones(len(self.thrusters))
         self._now_s = self._looked_s = self._steered_s = -math.inf
         self._settled_s = math.inf
@@ -164,7 +166,7 @@ class Monitor:
     def _start_testing(self) -> None:
         self._tester = Tester(
             self._vehicle.dynamics, self._response, self._stream, self.thrusters, self._surface,
-            self.schedule, self._random,
+            self._witnesses, self.schedule, self._random,
         )  # fmt: skip
 
     def _observe(self, row: Row, ahead_s: float) -> None:

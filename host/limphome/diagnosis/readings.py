@@ -28,6 +28,7 @@ class Trust(IntEnum):
 
     FREE = 1  # a peer answered in the same moment, and the vehicle moves freely
     STILL = 2  # a peer answered, but the vehicle may be resting against something
+    TOUCHED = 3  # a peer answered, but there are signs of a contact
     AFLOAT = 4  # a peer answered, but this propeller may draw air now and then
     NONE = 1000  # no peer answered, or something turned the motion aside
 

@@ -31,10 +31,12 @@ class Restraint:
         self._in_fluid, self._scale = dynamics.in_fluid, scale[:3]
         self._speeds_mps = scales.top_speeds(dynamics, scale * dynamics.mass.diagonal())[:3] + 1e-9
         self._scatter = np.full(3, 0.3**2)  # of the unexplained force, in the scale's units
+        self._swings_m = 0.4 + 3.0 * np.linalg.norm(dynamics.wrench_per_n[3:], axis=0).max()
         self.reset()
 
     def reset(self) -> None:
         self.condition, self._is_silent, self._is_sure = Condition.FREE, False, False
+        self._silent_s = math.inf
         self._blocked = 0.0  # it counts as held at 1, and as free again at 0
         self._track: deque[tuple[float, list[float], float]] = deque()
 
@@ -62,14 +64,19 @@ class Restraint:
 
     def review(self, time_s: float, is_in_doubt: bool, is_afloat: bool, state: Array) -> str:
         """Returns what there is to tell. At the surface, air explains silence."""
-        before = self.condition
-        if self._is_silent and not is_afloat and self._drifts(time_s, state) and self._is_sure:
+        before, track = self.condition, self._track
+        track.append((time_s, state[:3].tolist(), math.hypot(*state[7:10].tolist())))
+        while time_s - track[0][0] > _DRIFTS_WITHIN_S:
+            track.popleft()
+        self._silent_s = min(self._silent_s, time_s) if self._is_silent else math.inf
+        is_long = time_s - self._silent_s >= _DRIFTS_WITHIN_S * self._in_fluid
+        is_adrift = is_long and self._has_moved(_DRIFTS_M)
+        if is_adrift and self._is_sure and not is_afloat:
             self.condition = Condition.NO_POWER
             return evidence.NO_POWER
         if self._is_silent:
             self.condition = Condition.SILENT
             return evidence.NOTHING_ANSWERS * (before is not Condition.SILENT)
-        self._track.clear()
         if before is Condition.FREE and self._blocked > 0.95 and not (is_in_doubt or is_afloat):
             self.condition = Condition.HELD
             return evidence.HELD
@@ -78,11 +85,13 @@ class Restraint:
             return evidence.FREE_AGAIN
         return ""
 
-    def _drifts(self, time_s: float, state: Array) -> bool:
+    @property
+    def has_travelled(self) -> bool:
+        """Lately, and farther than it could swing about a point of its hull."""
+        return self._has_moved(self._swings_m)
+
+    def _has_moved(self, least_m: float) -> bool:
         """By position and velocity both, since either may be wrong. Nothing holds a free-flyer."""
-        track, place_m = self._track, state[:3].tolist()
-        track.append((time_s, place_m, math.hypot(*state[7:10].tolist())))
-        while time_s - track[0][0] > _DRIFTS_WITHIN_S:
-            track.popleft()
+        track = self._track
         moving = sum(speed_mps > _DRIFTS_MPS for *_, speed_mps in track) > 0.8 * len(track)
-        return not self._in_fluid or (moving and math.dist(place_m, track[0][1]) > _DRIFTS_M)
+        return not self._in_fluid or (moving and math.dist(track[-1][1], track[0][1]) > least_m)

@@ -11,7 +11,7 @@ from limphome.arrays import Array
 from limphome.diagnosis.coded_test import MOST_MEMBERS, Member, power
 from limphome.diagnosis.response import SCREW_SPEED_MPS
 from limphome.diagnosis.status import Phase, ThrusterStatus
-from limphome.diagnosis.surface import Surface
+from limphome.diagnosis.witnesses import Witnesses
 from limphome.model.dynamics import Dynamics
 
 IN_USE_SHARE = 0.1  # of full force
@@ -49,17 +49,10 @@ class Choice(NamedTuple):
 
 class Schedule:
     def __init__(
-        self,
-        dynamics: Dynamics,
-        per_n: Array,
-        thrusters: Sequence[ThrusterStatus],
-        surface: Surface,
+        self, dynamics: Dynamics, thrusters: Sequence[ThrusterStatus], witnesses: Witnesses
     ) -> None:
-        self._dynamics, self._thrusters, self._surface = dynamics, thrusters, surface
+        self._dynamics, self._thrusters, self._witnesses = dynamics, thrusters, witnesses
         self._full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
-        columns = per_n * np.sqrt(dynamics.mass.diagonal())[:, None]
-        columns /= np.linalg.norm(columns, axis=0) + 1e-12
-        self.overlap = np.abs(columns.T @ columns) - np.eye(len(thrusters))
         self.tested_s = np.full(len(thrusters), -math.inf)
         self.silences = np.zeros(len(thrusters), np.int64)  # tests in a row that it did not answer
         self.energy = 0.0, 0.0  # all that the thrusters have taken, and what tests added
@@ -90,16 +83,13 @@ class Schedule:
             return None
         urgency, *_, index = max(due)
         shares = np.minimum(np.abs(wanted_n) / self._full_n / IN_USE_SHARE, 1.0)
-        merits = self.overlap[index] + 0.3 * shares + 0.2 * leads / (leads.max() + 1e-9)
-        ranked = sorted(
-            (at for at, each in enumerate(self._thrusters) if at != index and all(each.gains[:1])),
-            key=lambda at: (
-                self._surface.vouches(at, index),
-                not self.silences[at],
-                -self.tested_s[at] if self.silences[at] else merits[at],
-            ),
-            reverse=True,
-        )
+        merits = self._witnesses.merits(index) + 0.3 * shares + 0.2 * leads / (leads.max() + 1e-9)
+        # Witnesses take turns, which shows up a contact that hinders only some of them.
+        waited_s = np.minimum(time_s - self.tested_s, _ROUTINE_EVERY_S)
+        merits += 0.5 * waited_s / _ROUTINE_EVERY_S * bool(self._thrusters[index].readings)
+        merits[self.silences > 0] = (waited_s / _ROUTINE_EVERY_S - 1.0)[self.silences > 0]
+        able = [at for at, each in enumerate(self._thrusters) if at != index and each.in_service]
+        ranked = sorted(able, key=lambda at: -merits[at])
         return Choice(urgency, [index, *ranked[: int(urgency > Urgency.RETEST)]])
 
     def routine(self, time_s: float, wanted_n: Array, sigmas: Array) -> Choice | None:
@@ -142,7 +132,8 @@ class Schedule:
             # An idle one pushes against the flow, where no inflow weakens it.
             side = 1 if (-advance_mps[index] if is_idle else wanted_n[index]) >= 0 else -1
             side = (status.next_side if is_target else 0) or side
-            side = side if status.reversible and (is_target or status.gains[side < 0]) else 1
+            side = side if is_target or status.gains[side < 0] else -side
+            side = side if status.reversible else 1
             end_n = self._dynamics.force_high_n if side > 0 else -self._dynamics.force_low_n
             top_n = float(end_n[index])
             least = _LEAST_SWING + _SWING_BY_THRUST * hardest

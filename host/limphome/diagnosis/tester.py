@@ -7,17 +7,19 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.diagnosis import motion
+from limphome.diagnosis.balance import was_jolted
 from limphome.diagnosis.baseline import Baseline, Comparison, Lesson
 from limphome.diagnosis.coded_test import BLOCK_BEATS, CYCLE_S, CodedTest
 from limphome.diagnosis.demodulation import Demodulator, Echo
 from limphome.diagnosis.motion import MotionRows, Stream
-from limphome.diagnosis.readings import SURE_SIGMAS, Answer, Reading, Trust
+from limphome.diagnosis.readings import SURE_SIGMAS, Answer, Reading
 from limphome.diagnosis.response import FROM, MOTION, SCREW_SPEED_MPS, TO, Response
 from limphome.diagnosis.schedule import Choice, Schedule, Urgency
 from limphome.diagnosis.service import Service
 from limphome.diagnosis.status import ThrusterStatus
 from limphome.diagnosis.surface import Surface
 from limphome.diagnosis.thrust_history import START_UP_S, ThrustHistory
+from limphome.diagnosis.witnesses import SAME_DIRECTION, Witnesses
 from limphome.model.dynamics import Dynamics
 
 _BEAT_S = {Stream.IMU: 0.15, Stream.NAVIGATION: 0.35}  # at least
@@ -29,9 +31,7 @@ _OPERATING_POINT = 0.06  # one sigma of what speed, level and wash do to a sound
 _TOO_VAGUE = 0.45
 _COMMON_LASTS_S = 8.0
 _AUDIBLE = 10.0  # times the noise
-_WITNESS_ABOVE, _SAME_DIRECTION = 0.35, 0.3
-_MOVING_MPS = 0.08  # more than navigation is wrong by
-_PEERS_OVERLAP = 0.3
+_ANSWERS_ABOVE = 0.35
 
 
 class Tester:
@@ -42,11 +42,13 @@ class Tester:
         stream: Stream,
         thrusters: Sequence[ThrusterStatus],
         surface: Surface,
+        witnesses: Witnesses,
         schedule: Schedule,
         random: np.random.Generator,
     ) -> None:
         self._dynamics, self._response, self._thrusters = dynamics, response, thrusters
         self._surface, self._schedule, self._random = surface, schedule, random
+        self._witnesses = witnesses
         self._full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
         self.baseline = Baseline(dynamics, response.per_n)
         self._demodulator = Demodulator(response.scale, stream is Stream.NAVIGATION)
@@ -116,13 +118,21 @@ class Tester:
         advance_mps = velocity @ self._dynamics.wrench_per_n[:, test.indices]
         echo = self._without_inflow(test, echo, advance_mps)
         compared = self.baseline.compare(test.members, echo)
-        is_measured = rows[-1, MOTION + motion.HAS_VELOCITY] == 1.0
-        speeds_mps = is_measured * np.abs(np.r_[advance_mps, math.hypot(*velocity[:3])])
-        commons = [self._common(time_s, test, at, compared) for at in range(len(compared))]
-        found = [
-            self._reading(test, at, compared, common, speeds_mps)
-            for at, common in enumerate(commons)
-        ]
+        seen = list(zip(test.members, compared, strict=True))
+        velocity = rows[-2:, MOTION + motion.VELOCITY :][:, :6].mean(axis=0)
+        velocity *= rows[-1, MOTION + motion.HAS_VELOCITY]
+        found = []
+        for at, (member, own) in enumerate(seen):
+            common = self._common(time_s, test, at, compared)
+            peer = seen[1 - at] if len(seen) > 1 else None
+            is_jolted = own.share < 0.5 and was_jolted(
+                self._response, self._dynamics, gains, member.thruster, from_s
+            )
+            trust = self._witnesses.trust(time_s, seen[at], peer, velocity, is_jolted)
+            usual_sigma = math.hypot(own.baseline_sigma, _OPERATING_POINT)
+            found.append(
+                Reading(member.side, own.share / common, own.sigma / common, usual_sigma, trust)
+            )
         if self.urgency is Urgency.ROUTINE:
             is_over = max(each.sigma for each in found) < _ROUTINE_SIGMA
         else:
@@ -151,7 +161,7 @@ class Tester:
         """The share that the other thrusters have lately given: it falls with the battery."""
         latest = self._latest.copy()
         for index, seen in zip(test.indices, compared, strict=True):
-            if seen.share > _WITNESS_ABOVE and self._thrusters[index].gains == (1.0, 1.0):
+            if seen.share > _ANSWERS_ABOVE and self._thrusters[index].gains == (1.0, 1.0):
                 latest[index] = (
                     time_s,
                     math.log(seen.share),
@@ -160,46 +170,6 @@ class Tester:
         weights = np.exp((latest[:, 0] - time_s) / _COMMON_LASTS_S) / (latest[:, 2] ** 2 + 0.01)
         weights[test.indices[at]] = 0.0
         return min(math.exp(weights @ latest[:, 1] / (weights.sum() + 0.15**-2)), 1.05)
-
-    def _reading(
-        self,
-        test: CodedTest,
-        at: int,
-        compared: Sequence[Comparison],
-        common: float,
-        speeds_mps: Array,
-    ) -> Reading:
-        """`speeds_mps` are along each member's axis, and last the vehicle's own."""
-        member, own = test.members[at], compared[at]
-        witnesses = [
-            other.thruster
-            for other, seen in zip(test.members, compared, strict=True)
-            if other is not member
-            and (gain := self._thrusters[other.thruster].gains[other.side < 0])
-            and seen.share / gain
-            > max(_WITNESS_ABOVE + seen.sigma, 3 * seen.sigma) / abs(gain) ** 0.5
-            and seen.misfit < _SAME_DIRECTION
-            and self._surface.vouches(other.thruster, member.thruster)
-        ]
-        # A witness that pushes on other axes cannot tell whether this one pushes against a wall.
-        is_covered = any(self._schedule.overlap[member.thruster, witnesses] > _PEERS_OVERLAP)
-        is_moving = speeds_mps[-1 if is_covered else at] > _MOVING_MPS
-        is_alone = (
-            sum(
-                each.in_service
-                for each in self._thrusters
-                if each is not self._thrusters[member.thruster]
-            )
-            == 0
-        )
-        if not (witnesses or is_alone) or own.misfit > _SAME_DIRECTION:
-            trust = Trust.NONE
-        elif self._surface.is_near[member.thruster] or is_alone:
-            trust = Trust.AFLOAT
-        else:
-            trust = Trust.FREE if is_moving or not self._dynamics.in_fluid else Trust.STILL
-        usual_sigma = math.hypot(own.baseline_sigma, _OPERATING_POINT)
-        return Reading(member.side, own.share / common, own.sigma / common, usual_sigma, trust)
 
     def _learn(
         self,
@@ -214,10 +184,13 @@ class Tester:
             zip(test.members, compared, found, strict=True)
         ):
             index = member.thruster
-            is_silent = abs(seen.share) + seen.sigma < 0.5 and reading.shortfall_sigmas > 3.0
+            is_silent = (
+                abs(seen.share) < 0.1 + 1.5 * seen.sigma < 0.5 and reading.shortfall_sigmas > 3
+            )
             self._schedule.note_test(time_s, index, not is_silent)
-            is_sound = self._thrusters[index].gains == (1.0, 1.0) and seen.misfit < _SAME_DIRECTION
-            if not is_sound or self._surface.is_near[index] or seen.share < _WITNESS_ABOVE:
+            self._witnesses.note(time_s, index, seen, reading)
+            is_sound = self._thrusters[index].gains == (1.0, 1.0) and seen.misfit < SAME_DIRECTION
+            if not is_sound or self._surface.is_near[index] or seen.share < _ANSWERS_ABOVE:
                 self._low[index].clear()
                 continue
             self._latest[index] = time_s, math.log(seen.share), math.hypot(*seen[1:3])

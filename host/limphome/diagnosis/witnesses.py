@@ -1,0 +1,95 @@
+"""How far a poor reading can be trusted. A sound thruster reads poorly too, if the hull is held
+or its propeller draws air; so a peer must show, in the same moment, that thrust does move it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from limphome.arrays import Array
+from limphome.diagnosis.baseline import Comparison
+from limphome.diagnosis.coded_test import Member
+from limphome.diagnosis.readings import Reading, Trust
+from limphome.diagnosis.restraint import Restraint
+from limphome.diagnosis.status import ThrusterStatus
+from limphome.diagnosis.surface import Surface
+from limphome.model.dynamics import Dynamics
+from limphome.model.faults import SOUND
+
+SAME_DIRECTION = 0.3  # the most misfit of a hull that moves freely
+_ANSWERS_ABOVE, _FULL_ANSWER = 0.35, (0.7, 1.7)
+_MOVING_MPS, _SLIDING_MPS = 0.16, 0.08  # a hull that is held still rocks, and navigation errs
+_PEERS_OVERLAP = 0.3
+_POOR_BELOW, _POOR_SIGMAS, _POOR_FOR_S = 0.68, 1.9, 8.0
+
+
+class Witnesses:
+    def __init__(
+        self,
+        dynamics: Dynamics,
+        thrusters: Sequence[ThrusterStatus],
+        surface: Surface,
+        restraint: Restraint,
+    ) -> None:
+        self._dynamics, self._thrusters = dynamics, thrusters
+        self._surface, self._restraint = surface, restraint
+        columns = np.linalg.solve(np.linalg.cholesky(dynamics.mass), dynamics.wrench_per_n)
+        columns /= np.linalg.norm(columns, axis=0) + 1e-12
+        # How alike two thrusters' motions are: a contact that stops one must then hinder both.
+        self._overlap = np.abs(columns.T @ columns)
+        self._poor_s = [-math.inf] * len(thrusters)
+
+    def merits(self, index: int) -> Array:
+        """Of each thruster, as a witness for this one."""
+        vouches = [self._surface.vouches(at, index) for at in range(len(self._thrusters))]
+        return np.asarray(self._overlap[index] + 10.0 * np.array(vouches))
+
+    def note(self, time_s: float, index: int, seen: Comparison, reading: Reading) -> None:
+        is_low = reading.share < _POOR_BELOW and reading.shortfall_sigmas > _POOR_SIGMAS
+        if is_low or seen.misfit > SAME_DIRECTION:
+            self._poor_s[index] = time_s
+
+    def trust(
+        self,
+        time_s: float,
+        own: tuple[Member, Comparison],
+        peer: tuple[Member, Comparison] | None,
+        velocity: Array,
+        was_jolted: bool,
+    ) -> Trust:
+        """`velocity` is the hull's at the end of the test; zero if it is not known."""
+        index, thrusters = own[0].thruster, self._thrusters
+        others = [at for at, each in enumerate(thrusters) if at != index and each.in_service]
+        if own[1].misfit > SAME_DIRECTION:
+            return Trust.NONE
+        if not others:  # the last one left has no witness, and needs the most readings instead
+            return Trust.AFLOAT if self._restraint.has_travelled else Trust.NONE
+        if peer is None or (share := self._answer(index, *peer)) is None:
+            return Trust.NONE
+        if not self._dynamics.in_fluid:
+            return Trust.FREE
+        # Two that fail together are far more often held than broken.
+        is_touched = any(
+            time_s - self._poor_s[at] < _POOR_FOR_S and thrusters[at].kind == SOUND for at in others
+        )
+        if is_touched and not self._restraint.has_travelled:
+            return Trust.NONE
+        if self._surface.is_near[index]:
+            return Trust.AFLOAT
+        if is_touched or was_jolted or share < _FULL_ANSWER[0]:
+            return Trust.TOUCHED
+        is_moving = math.hypot(*velocity[:3]) > _MOVING_MPS
+        if self._overlap[index, peer[0].thruster] < _PEERS_OVERLAP:
+            # Such a witness cannot tell whether this one pushes against a wall.
+            is_moving &= abs(velocity @ self._dynamics.wrench_per_n[:, index]) > _SLIDING_MPS
+        return Trust.FREE if is_moving and share < _FULL_ANSWER[1] else Trust.STILL
+
+    def _answer(self, index: int, peer: Member, seen: Comparison) -> float | None:
+        """The share of its force that the witness gave; None if that proves nothing."""
+        gain = self._thrusters[peer.thruster].gains[peer.side < 0]
+        if not (
+            gain and seen.misfit < SAME_DIRECTION and self._surface.vouches(peer.thruster, index)
+        ):
+            return None
+        share, sigma = seen.share / gain, seen.sigma / abs(gain)
+        return share if share > max(_ANSWERS_ABOVE + sigma, 3 * sigma) else None
