@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from flying import fly
 from limphome import load_vehicle
+from limphome.diagnosis.readings import shortfall_sigmas
 from limphome.model import scales
 from vehicles import random_vehicle
 
@@ -81,8 +82,16 @@ def sound_run(world, name, seed):
     random, vehicle = np.random.default_rng([seed, 99]), vehicle_of(name, seed)
     keys = tour(vehicle, random, 600.0, world)
     keys["waypoint"] = keys["waypoint"][: random.integers(5, 40)]
-    autopilot, flown = fly(vehicle, **keys)
+    closest = [0.0]
+
+    def note(autopilot, time_s):
+        if "suspect" in autopilot.monitor.states and round(time_s * 20) % 10 == 0:
+            suspects = [each for each in autopilot.monitor.thrusters if each.state == "suspect"]
+            closest.extend(shortfall_sigmas(each.readings) for each in suspects)
+
+    autopilot, flown = fly(vehicle, each_cycle=note, **keys)
     return {
+        "closest": max(closest),
         "verdicts": story(flown),
         "disarmed": any("Disarm" in event.text for event in flown.events),
         "suspicions": autopilot.monitor.suspicions,
@@ -183,8 +192,8 @@ def sound_study(run_all, options, seeds):
             dict(Counter(topic for each in results for topic in each["notices"])),
         )  # fmt: skip
         for seed, each in zip(seeds, results, strict=True):
-            if each["verdicts"] or each["disarmed"]:
-                print("   ", seed, each["verdicts"], flush=True)
+            if each["verdicts"] or each["disarmed"] or (options.details and each["closest"] > 3.8):
+                print("   ", seed, f"{each['closest']:.1f} sigma", each["verdicts"], flush=True)
 
 
 def fault_study(run_all, options, seeds):

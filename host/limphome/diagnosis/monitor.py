@@ -17,7 +17,7 @@ from limphome.diagnosis import evidence, motion
 from limphome.diagnosis.balance import balance_of, steady_share
 from limphome.diagnosis.motion import MotionRows, Row
 from limphome.diagnosis.observer import Observer
-from limphome.diagnosis.readings import Answer, Reading
+from limphome.diagnosis.readings import Reading
 from limphome.diagnosis.response import Response
 from limphome.diagnosis.restraint import Condition, Restraint
 from limphome.diagnosis.schedule import Schedule
@@ -193,7 +193,7 @@ class Monitor:
                 reading = reading._replace(steady=self._steady_share(index, status.since_s))
             if change := status.hear(self._now_s, reading):
                 self._tell(index, change, evidence.tested(status, self._full_n[index]))
-            if reading.answer is Answer.FULL:
+            if reading.clears:
                 self._suspicion.clear(index)
         if readings:
             self._publish()

@@ -10,7 +10,11 @@ import numpy as np
 VARIES = 0.07  # one sigma of a sound thruster's strength from test to test, as a share
 # Chance passes this about once in ten million readings, which is some thousands of hours.
 SURE_SIGMAS = 5.2
-WEAK_BELOW, _NOTHING_WITHIN, _SOUND_ABOVE = 0.68, 0.25, 0.75  # shares of its usual thrust
+# A weak verdict pools several readings, so it is an error in the baseline that could pass this.
+# There are far fewer baselines than readings.
+WEAK_SIGMAS = 4.5
+WEAK_BELOW, _NOTHING_WITHIN, _SOUND_ABOVE = 0.7, 0.22, 0.75  # shares of its usual thrust
+_CLEARS_ABOVE = 0.84
 _PLAUSIBLE = 2.5
 _SOUND_SHARES = np.linspace(0.1, 1.0, 46)
 
@@ -57,6 +61,11 @@ class Reading(NamedTuple):
         if abs(share) < _NOTHING_WITHIN:
             return Answer.NONE if abs(share) + 2.0 * sigma < 0.6 else Answer.UNCLEAR
         return Answer.PART if share > 0 and sigma < 0.17 else Answer.UNCLEAR
+
+    @property
+    def clears(self) -> bool:
+        """It is far likelier from a sound thruster than from one of half strength."""
+        return self.answer is Answer.FULL and self.share > _CLEARS_ABOVE
 
     @property
     def is_gross(self) -> bool:

@@ -16,12 +16,16 @@ from limphome.model.dynamics import Dynamics
 
 IN_USE_SHARE = 0.1  # of full force
 MOST_SHARE = 0.9  # that a test raises a demand to
-_LEAST_SWING, _SWING_BY_THRUST, _MOST_SWING = 0.035, 0.08, 0.4  # either side of the level
+_LEAST_SWING, _SWING_BY_THRUST, _SUSPECT_SWING, _MOST_SWING = (
+    0.045,
+    0.1,
+    0.22,
+    0.4,
+)  # either side of the level
 _TURNING_SHARE = 0.02  # well past any dead band
 _ROUTINE_EVERY_S = 8.0
-_CHEAP_SHARE = 0.25  # on this much thrust, a test adds next to nothing to the energy
 _KNOWN_WITHIN, _FIRST_TESTS = 0.09, 4  # a baseline is first built up to this, in so many tests
-_CALM_CHANGE, _WAITS_FOR_CALM_S = 0.12, 4.0  # of full force, in half a second
+_CALM_CHANGE, _WAITS_FOR_CALM_S = 0.12, 1.5  # of full force, in half a second
 _ENERGY_SHARE = 0.01  # routine tests wait while tests have taken more than this
 _ENERGY_MEMORY_S = 300.0
 
@@ -102,14 +106,12 @@ class Schedule:
         is_vague &= is_working & (self.silences == 0) & (self._tests < _FIRST_TESTS)
         is_new = (waited_s == math.inf) | is_vague
         was_used = self._peak_n > IN_USE_SHARE * self._full_n
-        is_due = (waited_s > _ROUTINE_EVERY_S) & (
-            (was_used & is_affordable) | (shares > _CHEAP_SHARE)
-        )
+        is_due = (waited_s > _ROUTINE_EVERY_S) & ((was_used & is_affordable) | is_working)
         # A hard manoeuvre would drown the signal, so it waits a while for that to end.
         self._unsettled_s = self._unsettled_s if change.max() > _CALM_CHANGE else time_s
         if not (is_new | is_due).any() or 0 < time_s - self._unsettled_s < _WAITS_FOR_CALM_S:
             return None
-        may_join = is_new | is_due | ((shares > _CHEAP_SHARE) & (waited_s > _ROUTINE_EVERY_S / 2))
+        may_join = is_new | is_due | (is_working & (waited_s > _ROUTINE_EVERY_S / 2))
         ranked = sorted(
             (at for at, each in enumerate(self._thrusters) if may_join[at] and all(each.gains)),
             key=lambda at: (not (is_new[at] or is_due[at]), self.tested_s[at], -shares[at]),
@@ -137,7 +139,7 @@ class Schedule:
             end_n = self._dynamics.force_high_n if side > 0 else -self._dynamics.force_low_n
             top_n = float(end_n[index])
             least = _LEAST_SWING + _SWING_BY_THRUST * hardest
-            least *= 2.3 if is_target else 1.4 if choice.urgency else 1.0
+            least = max(least * (1.3 if choice.urgency else 1.0), _SUSPECT_SWING * is_target)
             swing = min(max((1 + is_target / 2) * audible_n[index] / full_n, least), _MOST_SWING)
             swing_n = min(swing * full_n, 0.42 * top_n)
             # A propeller that turns too slowly for the water flowing into it gives nothing.

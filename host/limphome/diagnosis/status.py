@@ -12,6 +12,7 @@ from enum import Enum
 from limphome.diagnosis.readings import (
     SURE_SIGMAS,
     WEAK_BELOW,
+    WEAK_SIGMAS,
     Answer,
     Reading,
     Trust,
@@ -22,9 +23,9 @@ from limphome.diagnosis.readings import (
 from limphome.model.faults import GAINS, SOUND
 
 FIRST_RETEST_S, _RETEST_AT_MOST_EVERY_S = 8.0, 60.0
-_SUSPECT_SIGMAS = 2.3
+_SUSPECT_SIGMAS = 1.9
 _RECOVERED_ABOVE = 0.8
-_WEAK_READINGS, _SETTLING_READINGS, _MOST_READINGS = 3, 4, 8
+_WEAK_READINGS, _SETTLING_READINGS, _MOST_READINGS = 3, 4, 9
 _RESTS_FOR_S = 5.0  # after tests that decided nothing
 _RELAPSE_WITHIN_S, _MOST_READMISSIONS = 7.0, 2
 
@@ -141,9 +142,13 @@ class ThrusterStatus:
         self.readings.append(reading)
         self.due_s = time_s
         trusted = [each for each in self.readings if each.trust < Trust.NONE]
-        low = [each for each in trusted if not each.is_gross]
+        low = [
+            each
+            for each in self.readings
+            if not each.is_gross and each.answer is not Answer.UNCLEAR
+        ]
         is_low = len(low) > 1 and pooled(low).share < _RECOVERED_ABOVE
-        if reading.answer is Answer.FULL and not is_low:
+        if reading.clears and not is_low:
             return self._clear(Phase.SOUND)
         if failed := _grossly_failed(trusted, self.reversible):
             self.readings = failed
@@ -153,7 +158,8 @@ class ThrusterStatus:
         if _is_weak(trusted, self.reversible):
             self.readings, self.share = trusted, pooled(trusted).share
             return self._condemn(time_s, "weak", Phase.FAULTY)
-        is_hopeless = len(low) > _WEAK_READINGS and pooled(low).share > WEAK_BELOW
+        # The nearer to usual that it reads, the sooner it is let be.
+        is_hopeless = len(low) > 1 and pooled(low).share > WEAK_BELOW + 0.2 / len(low)
         if len(self.readings) >= _MOST_READINGS or is_hopeless:
             self._rests_until_s = time_s + _RESTS_FOR_S
             return self._clear(Phase.SOUND if is_hopeless else Phase.UNTESTED)
@@ -242,7 +248,7 @@ def _is_weak(readings: Sequence[Reading], reversible: bool) -> bool:
         return False
     shares = [pooled(side).share for side in by_side(readings)]
     is_low = len(shares) > reversible and max(shares) < 0.85 and pooled(readings).share < WEAK_BELOW
-    return is_low and min(shares) > 0.15 and shortfall_sigmas(readings) > SURE_SIGMAS
+    return is_low and min(shares) > 0.1 and shortfall_sigmas(readings) > WEAK_SIGMAS
 
 
 def _kind_of(readings: Sequence[Reading], reversible: bool) -> str | None:

@@ -12,7 +12,7 @@ from limphome.diagnosis.baseline import Baseline, Comparison, Lesson
 from limphome.diagnosis.coded_test import BLOCK_BEATS, CYCLE_S, CodedTest
 from limphome.diagnosis.demodulation import Demodulator, Echo
 from limphome.diagnosis.motion import MotionRows, Stream
-from limphome.diagnosis.readings import SURE_SIGMAS, Answer, Reading
+from limphome.diagnosis.readings import SURE_SIGMAS, Reading
 from limphome.diagnosis.response import FROM, MOTION, SCREW_SPEED_MPS, TO, Response
 from limphome.diagnosis.schedule import Choice, Schedule, Urgency
 from limphome.diagnosis.service import Service
@@ -137,7 +137,9 @@ class Tester:
             is_over = max(each.sigma for each in found) < _ROUTINE_SIGMA
         else:
             is_sure = found[0].shortfall_sigmas > SURE_SIGMAS and found[0].is_gross
-            is_over = is_sure or found[0].answer is Answer.FULL
+            is_over = (
+                is_sure or found[0].clears or (found[0].sigma < 0.08 and not found[0].is_gross)
+            )
             is_over |= self.urgency < Urgency.SUSPICION and found[0].is_gross
         if not is_over and self._beats < _MOST_BEATS:
             self._beats += BLOCK_BEATS // 2

@@ -20,7 +20,7 @@ SAME_DIRECTION = 0.3  # the most misfit of a hull that moves freely
 _ANSWERS_ABOVE, _FULL_ANSWER = 0.35, (0.7, 1.7)
 _MOVING_MPS, _SLIDING_MPS = 0.16, 0.08  # a hull that is held still rocks, and navigation errs
 _PEERS_OVERLAP = 0.3
-_POOR_BELOW, _POOR_SIGMAS, _POOR_FOR_S = 0.68, 1.9, 8.0
+_POOR_BELOW, _POOR_SIGMAS, _POOR_FOR_S = 0.62, 2.2, 8.0
 
 
 class Witnesses:
@@ -48,6 +48,8 @@ class Witnesses:
         is_low = reading.share < _POOR_BELOW and reading.shortfall_sigmas > _POOR_SIGMAS
         if is_low or seen.misfit > SAME_DIRECTION:
             self._poor_s[index] = time_s
+        elif reading.clears and self._restraint.has_travelled:
+            self._poor_s[index] = -math.inf
 
     def trust(
         self,
