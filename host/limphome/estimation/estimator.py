@@ -209,7 +209,8 @@ class Estimator:
         is_sound = kalman.update(
             self._nominal.values, self.prior.table, noise, belief.swell, belief.unknowns,
             belief.covariance, belief.state, belief.thrust_n, self._idle_n,
-            self._levelled(sample.state), self._gyros.rows, rate, true_s, true_s - from_s, self.jumped_m,
+            self._levelled(sample.state), self._gyros.rows, rate, true_s, true_s - from_s,
+            self.jumped_m,
         )  # fmt: skip
         if not is_sound:
             self.belief = None
