@@ -8,7 +8,7 @@ from limphome.diagnosis import monitor
 NEVER, ON_SUSPICION, ROUTINELY = (
     monitor.Testing[name] for name in ("NEVER", "ON_SUSPICION", "ROUTINELY")
 )
-UNDER_WAY = Circumstances(False, math.inf, False, False, False, 0.0, 0.0)
+UNDER_WAY = Circumstances(False, False, math.inf, False, False, False, 0.0, 0.0)
 CRIPPLED = {"has_fault": True, "is_underactuated": True}
 
 
@@ -20,6 +20,8 @@ CRIPPLED = {"has_fault": True, "is_underactuated": True}
         ({"holding_within_m": 0.1}, ON_SUSPICION),
         ({"holding_within_m": 0.1} | CRIPPLED, NEVER),
         ({"holding_within_m": 2.0} | CRIPPLED, ON_SUSPICION),
+        ({"has_saved_controller": True}, ON_SUSPICION),
+        ({"has_saved_controller": True, "holding_within_m": 0.1}, NEVER),
         ({"tilt_rad": 0.5}, NEVER),
         ({"tilt_rad": 0.5, "has_suspect": True}, ON_SUSPICION),
         ({"speed_share": 1.0}, NEVER),

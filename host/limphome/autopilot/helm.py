@@ -55,8 +55,8 @@ class Helm:
         planner = self._planner if after_fault else PlannerKeys()
         if usable != self._usable or self.is_underactuated or not planner.is_default:
             self.has_stalled, self._headway = False, None
-        if self._controller:
-            self._searching = self._controller.pilot(dynamics)
+        if self._controller:  # a verdict does not start its plan again
+            self._searching = self._searching or self._controller.pilot(dynamics)
         elif planner.is_default and not (self.is_underactuated or self.has_stalled):
             self._searching = None
         elif self._searching is None or (usable, planner) != (self._usable, self._searches_by):

@@ -7,13 +7,14 @@ from limphome.diagnosis.monitor import Testing
 
 _SETTLES_IN_S = 25.0  # after arming or a verdict, tests have work to finish
 _RESTS_FOR_S = 2.0  # after one was broken off
-_HOLDS_WITHIN_M = 1.0
+_HOLDS_WITHIN_M, _SAVED_HOLDS_WITHIN_M = 1.0, 0.3
 _STARTS_UNDER_RAD, _STOPS_OVER_RAD = math.radians(12.0), math.radians(15.0)
 _STOPS_OVER_SPEED = 0.88  # of the limit
 
 
 class Circumstances(NamedTuple):
-    is_delicate: bool  # a pilot or a saved controller steers, or it is a free-flyer
+    is_delicate: bool  # a pilot steers, or it is a free-flyer
+    has_saved_controller: bool
     holding_within_m: float  # infinite while it is under way
     has_suspect: bool
     has_fault: bool
@@ -31,7 +32,9 @@ class LeaveToTest:
         self._changed_s = time_s
 
     def at(self, time_s: float, now: Circumstances) -> Testing:
-        if now.is_delicate:
+        if now.has_saved_controller and now.holding_within_m < _SAVED_HOLDS_WITHIN_M:
+            return Testing.NEVER  # it may never have been trained to come back from such a push
+        if now.is_delicate or now.has_saved_controller:
             return Testing.ON_SUSPICION
         if math.isfinite(now.holding_within_m) and time_s > self._changed_s + _SETTLES_IN_S:
             # With no thruster to spare, a test would move it off its place. So would a new fault.

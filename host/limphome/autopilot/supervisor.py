@@ -175,7 +175,8 @@ class Autopilot:
                 math.hypot(*over_ground(state, dynamics.current_ned_mps)[LINEAR]) / most_mps
             )
         now = Circumstances(
-            is_delicate=mode == "external" or self.helm.has_controller or not dynamics.in_fluid,
+            is_delicate=mode == "external" or not dynamics.in_fluid,
+            has_saved_controller=self.helm.has_controller,
             holding_within_m=self.route.distance_m(state[POSITION])
             if mode == "holding"
             else math.inf,
