@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from limphome_cli.terminal import JsonFlag, VehicleArgument, finish, progress_bar, say
+from limphome_cli.terminal import JsonFlag, VehicleArgument, finish, progress_bar
 
 LOG_HELP = "Our MCAP, ArduSub's tlog or BIN, or a table with --columns."
 ColumnsOption = Annotated[
@@ -24,13 +24,11 @@ def replay(
 
     with progress_bar("Replaying", 1.0) as progress:
         result = limphome.replay(vehicle, log, columns, progress)
-    for note in result.notes:
-        say(note)
     lines = [result.unjudged] * bool(result.unjudged)
+    lines += result.notes
     lines += [f"{event.time_s:8.1f} s  {event.text}" for event in result.events]
-    if not result.diagnoses and len(result.untested) < len(result.thrusters):
-        among = " in the others," * bool(result.untested)
-        lines.append(f"No fault found{among} in {result.duration_s:.0f} s of log.")
+    if not result.diagnoses and len(result.sound) == len(result.thrusters):
+        lines.append(f"No fault found in {result.duration_s:.0f} s of log.")
     width = max(map(len, result.thrusters))
     lines += [f"  {name:<{width}}  {state}" for name, state in result.thrusters.items()]
     summary = {

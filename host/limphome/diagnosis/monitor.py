@@ -16,7 +16,7 @@ from limphome.board.status import EscTelemetry
 from limphome.diagnosis import evidence, motion
 from limphome.diagnosis.balance import balance_of, steady_share
 from limphome.diagnosis.motion import MotionRows, Row
-from limphome.diagnosis.observer import Observer
+from limphome.diagnosis.observer import Finding, Observer
 from limphome.diagnosis.readings import Reading
 from limphome.diagnosis.response import Response
 from limphome.diagnosis.restraint import Condition, Restraint
@@ -41,7 +41,7 @@ _LOOK_EVERY_S = 0.5
 _MOST_SUSPECTS = 2  # a fault is often first taken for a neighbour's
 _SETTLES_IN_S = 1.0  # after arming, or a verdict
 # The score that raises a suspicion. Each raises it for a while, so rough water brings few more.
-_SUSPECT_AT, _WARIER_BY, _WARY_FOR_S = 0.22, 0.25, 60.0
+_SUSPECT_AT, _WARIER_BY, _WARY_FOR_S = 0.28, 0.25, 60.0
 
 
 class Testing(Enum):
@@ -151,7 +151,7 @@ class Monitor:
 
     def unjudged(self) -> str:
         """Which thrusters could not be judged, and why; empty if all were."""
-        return self._observer.why_untested(self._under_way_s)
+        return self._observer.why_unjudged(self._under_way_s)
 
     def _start_learning(self) -> None:
         """What one kind of sensor taught does not hold for another."""
@@ -176,7 +176,7 @@ class Monitor:
             return
         if not self._may_test:
             if finding := self._observer.observe(row):
-                self._conclude(*finding)
+                self._conclude(finding)
             return
         suspicion = self._suspicion
         suspicion.observe(self._response, row.from_s, row.to_s, self._everyone)
@@ -213,8 +213,9 @@ class Monitor:
                     change = status.conclude(self._now_s, "dead", 0.0, 0.0)
                 self._tell(index, change, evidence.stalled(status))
 
-    def _conclude(self, index: int, kind: str, share: float, confidence: float) -> None:
-        status, since_s = self.thrusters[index], float(self._suspicion.since_s[index])
+    def _conclude(self, finding: Finding) -> None:
+        index, kind, share, confidence, since_s = finding
+        status = self.thrusters[index]
         change = status.conclude(self._now_s, kind, share, self._steady_share(index, since_s))
         text = evidence.observed(status, self._full_n[index], self._now_s - since_s)
         self._tell(index, change, text, confidence)
@@ -258,8 +259,9 @@ class Monitor:
             self._observer.review(_LOOK_EVERY_S)
             self._publish()
         is_in_doubt = any(each.phase is Phase.SUSPECT for each in self.thrusters)
+        is_wary = is_in_doubt or (not self._may_test and self._observer.is_wary)
         delay_s = min(
-            _LEARNS_AT_LAST_AFTER_S if is_in_doubt else _LEARNS_AFTER_S, self._under_way_s / 3
+            _LEARNS_AT_LAST_AFTER_S if is_wary else _LEARNS_AFTER_S, self._under_way_s / 3
         )
         response.learn_until(time_s - delay_s)
         dynamics, restraint, nav = self._vehicle.dynamics, self._restraint, self._rows.nav

@@ -8,20 +8,25 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.diagnosis.motion import Row
-from limphome.diagnosis.response import Response
+from limphome.diagnosis.response import DEMAND, Response
 from limphome.diagnosis.status import Phase, ThrusterStatus
 from limphome.diagnosis.surface import Surface
-from limphome.diagnosis.suspicion import ALIVE, Suspicion
+from limphome.diagnosis.suspicion import Suspicion
+from limphome.model.faults import SOUND
 
-VERDICT_AT = 7.0  # of a score; well above the highest that any sound thruster has had in real logs
-_LEADS_BY = 1 / 3  # of that, over every other thruster and every rival
-_LEARNS_FOR_S = 12.0  # under thrust, before any evidence counts
-_DRIVEN_SHARE = 0.05
-_AFLOAT_WEIGHT = 0.3
-_WEAK_BELOW = 0.6
-_FOLLOWS = 0.4  # the share of an axis's motion that thrust must explain
-_SLOWEST_ROWS_S = 0.3
-_AXES = ("surge", "sway", "heave", "roll", "pitch", "yaw")
+# Scores. docs/replay.md gives the highest that sound thrusters have had.
+VERDICT_AT = 3.2
+_OVER_PEERS, _OVER_RIVALS = 0.33 * VERDICT_AT, 0.15 * VERDICT_AT
+_LEARNING_PAUSES_AT, _SUSPECT_AT, _SOUND_AT = 0.4 * VERDICT_AT, 0.7 * VERDICT_AT, 0.8 * VERDICT_AT
+_LEAST_WEAK, _WEAK_BELOW = 0.15, 0.55  # shares of its usual thrust
+_SECOND_LOOK_S = 5.0  # a stuck thruster is as deaf as a dead one, and its push takes time to show
+_DRIVEN_SHARE, _ENOUGH_THRUST_S = 0.05, 12.0
+_AFLOAT_WEIGHT = 0.3  # of evidence against a propeller that may draw air, if a peer pushes
+_FOLLOWS = 0.3  # the share of an axis's quick motion that thrust must explain
+_FORGIVES = 0.2  # seconds against the thrust that each second with it makes up for
+_DRIVES_AXIS = 0.2  # of the axis's scale, at full thrust
+_SLOWEST_ROWS_S = 0.21  # any slower, and most of a change of thrust falls between two samples
+_AXES = np.array(["surge", "sway", "heave", "roll", "pitch", "yaw"])
 
 
 class Finding(NamedTuple):
@@ -29,6 +34,7 @@ class Finding(NamedTuple):
     kind: str
     share: float
     confidence: float
+    since_s: float
 
 
 class Observer:
@@ -41,73 +47,127 @@ class Observer:
         full_n: Array,
     ) -> None:
         self._response, self._suspicion, self._thrusters = response, suspicion, thrusters
-        self._surface, self._full_n = surface, full_n
-        self._weights = np.zeros(len(thrusters))
+        self._surface, self._driven_n = surface, _DRIVEN_SHARE * full_n
+        self._drives = np.abs(response.per_n) * full_n > _DRIVES_AXIS * response.scale[:, None]
+        self._weights = np.ones(len(thrusters))
         self._driven_s, self._afloat_s = np.zeros((2, len(thrusters)))
-        self._follows = np.zeros(6)
+        # Few files have the levers of roll and pitch right.
+        self._is_telling = self._drives.any(axis=1) & ~np.isin(_AXES, ("roll", "pitch"))
+        self._against_s = np.zeros(6)  # for how long each axis has moved against its thrust
+        self._is_against = np.zeros(len(thrusters), np.bool_)
+        self._can_judge = [False] * len(thrusters)
+        self._second_look: tuple[float, Finding] | None = None
+
+    @property
+    def is_wary(self) -> bool:
+        """Evidence is rising, so the latest motion should not be learned as normal."""
+        return bool(self._suspicion.best[:-1].max() > _LEARNING_PAUSES_AT)
 
     def observe(self, row: Row) -> Finding | None:
+        self._suspicion.observe(self._response, row.from_s, row.to_s, self._weights)
+        finding = self._find()
+        if finding and finding.kind == "dead":
+            self._second_look = row.to_s + _SECOND_LOOK_S, finding
+        elif finding:
+            self._second_look = None
+        elif self._second_look and row.to_s > self._second_look[0]:
+            finding, self._second_look = self._second_look[1], None
+        return finding
+
+    def _find(self) -> Finding | None:
         suspicion = self._suspicion
-        suspicion.observe(self._response, row.from_s, row.to_s, self._weights)
-        index = int(suspicion.best.argmax())
-        if index == len(self._thrusters) or suspicion.best[index] < VERDICT_AT:
+        *scores, rival = suspicion.best.tolist()
+        if (top := max(scores)) < VERDICT_AT or top - rival < _OVER_RIVALS:
             return None
-        lead = suspicion.best[index] - np.partition(suspicion.best, -2)[-2]
+        index = scores.index(top)
+        lead = top - max(scores[:index] + scores[index + 1 :], default=0.0)
+        if lead < _OVER_PEERS or not self._can_judge[index]:
+            return None
         kind, share = suspicion.likeliest(index), suspicion.gain(index)
-        is_plain = kind != "weak" or not (share > _WEAK_BELOW or self._surface.is_near[index])
-        if lead < _LEADS_BY * VERDICT_AT or not is_plain:
+        if kind == "weak" and (share > _WEAK_BELOW or self._surface.is_near[index]):
             return None
-        return Finding(index, kind, max(share, 0.15), round(1.0 / (1.0 + math.exp(-lead - 2.0)), 4))
+        odds = math.exp(VERDICT_AT + min(lead, top - rival, VERDICT_AT))
+        return Finding(
+            index, kind, max(share, _LEAST_WEAK), round(odds / (1.0 + odds), 4),
+            float(suspicion.since_s[index]),
+        )  # fmt: skip
 
     def review(self, elapsed_s: float) -> None:
-        surface, suspicion = self._surface, self._suspicion
-        is_driven = np.abs(self._response.gains[2]) > _DRIVEN_SHARE * self._full_n
-        self._driven_s += elapsed_s * is_driven
-        self._afloat_s += elapsed_s * (is_driven & surface.is_near)
-        self._follows = self._response.explained_share()
-        self._weights[:] = self._is_judging
-        driven = np.flatnonzero(is_driven).tolist()
-        for index in np.flatnonzero(surface.is_near).tolist():
-            has_peer = any(surface.vouches(other, index) for other in driven if other != index)
-            self._weights[index] *= _AFLOAT_WEIGHT * has_peer
+        self._note_thrust(elapsed_s)
+        self._note_what_can_be_judged(elapsed_s)
+        # What it did long ago must not outweigh what it does now.
+        alive = self._suspicion.alive
+        np.minimum(np.maximum(alive, -_SOUND_AT, out=alive), 2.0 * _SOUND_AT, out=alive)
+        scores = self._suspicion.best.tolist()
         for index, status in enumerate(self._thrusters):
-            is_in_doubt = suspicion.best[index] > max(VERDICT_AT / 2, suspicion.best[-1])
-            if is_in_doubt or suspicion.scores[index, ALIVE] > VERDICT_AT / 2:
-                status.exercised(is_in_doubt)
-            elif status.phase is Phase.SUSPECT:
+            if status.kind != SOUND:
+                continue
+            if not self._can_judge[index]:
+                status.phase = Phase.UNTESTED
+            elif scores[index] > _SUSPECT_AT:
+                status.phase = Phase.SUSPECT
+            elif alive[index] > _SOUND_AT:
+                status.phase = Phase.SOUND
+            elif alive[index] < 0.0 or status.phase is Phase.SUSPECT:
                 status.phase = Phase.UNTESTED
 
-    @property
-    def _is_judging(self) -> bool:
-        is_learned = self._driven_s.max() > _LEARNS_FOR_S and self._follows.max() > _FOLLOWS
-        return bool(is_learned and self._response.period_s < _SLOWEST_ROWS_S and not self._against)
+    def _note_thrust(self, elapsed_s: float) -> None:
+        surface = self._surface
+        is_driven = np.abs(self._response.gains[DEMAND]) > self._driven_n
+        self._driven_s += elapsed_s * is_driven
+        self._weights[:] = 1.0
+        for index in surface.is_near.nonzero()[0].tolist():
+            peers = (other for other in is_driven.nonzero()[0].tolist() if other != index)
+            has_peer = any(surface.vouches(other, index) for other in peers)
+            self._weights[index] = _AFLOAT_WEIGHT * has_peer
+            self._afloat_s[index] += elapsed_s * is_driven[index]
 
-    @property
-    def _against(self) -> list[str]:
-        return [_AXES[axis] for axis in (0, 1, 2, 5) if self._follows[axis] < -_FOLLOWS]
+    def _note_what_can_be_judged(self, elapsed_s: float) -> None:
+        """A thruster needs an axis that follows its thrust, and none that goes against it."""
+        suspicion, follows = self._suspicion, self._response.follows
+        is_mirrored = suspicion.mirrored > max(VERDICT_AT, suspicion.best[:-1].max())
+        is_following = follows > _FOLLOWS
+        is_against = self._is_telling & ((follows < -_FOLLOWS) | is_mirrored)
+        self._against_s += elapsed_s * np.where(is_against, 1.0, -_FORGIVES * is_following)
+        against = np.maximum(self._against_s, 0.0, out=self._against_s) > 0.0
+        # Where several axes are the wrong way round, nothing in the log can be trusted.
+        self._is_against = against @ self._drives | (np.count_nonzero(against) > 1)
+        suspicion.alive[self._is_against] = 0.0
+        can_judge = is_following @ self._drives & ~self._is_against
+        self._can_judge = (can_judge & (self._response.period_s < _SLOWEST_ROWS_S)).tolist()
 
-    def why_untested(self, under_way_s: float) -> str:
-        untested = [at for at, each in enumerate(self._thrusters) if each.phase is Phase.UNTESTED]
-        if not untested:
-            return ""
-        is_all = len(untested) == len(self._thrusters)
-        names = "any thruster" if is_all else ", ".join(self._thrusters[at].name for at in untested)
-        if self._driven_s[untested].max() <= _LEARNS_FOR_S:
-            why = f"there was too little thrust in these {under_way_s:.0f} s."
-        elif self._response.period_s >= _SLOWEST_ROWS_S:
-            why = (
+    def why_unjudged(self, under_way_s: float) -> str:
+        """Names the thrusters that are neither sound nor faulty, each with its reason."""
+        by_reason: dict[str, list[str]] = {}
+        for index, status in enumerate(self._thrusters):
+            if status.phase in (Phase.UNTESTED, Phase.SUSPECT):
+                by_reason.setdefault(self._reason(index, under_way_s), []).append(status.name)
+        count = len(self._thrusters)
+        return " ".join(
+            f"Could not judge {'any thruster' if len(names) == count else ', '.join(names)}: {why}"
+            for why, names in by_reason.items()
+        )
+
+    def _reason(self, index: int, under_way_s: float) -> str:
+        if self._thrusters[index].phase is Phase.SUSPECT:
+            return "the motion suggests a fault, but too weakly, or something else fits as well."
+        if self._driven_s.max() <= _ENOUGH_THRUST_S:
+            return f"there was too little thrust in these {under_way_s:.0f} s."
+        if self._response.period_s >= _SLOWEST_ROWS_S:
+            return (
                 f"the motion was sampled at only {1 / self._response.period_s:.1f} Hz. "
                 "Log attitude and outputs at 10 Hz or more."
             )
-        elif self._against:
-            why = (
-                f"the vehicle moves against its thrust in {' and '.join(self._against)}. "
+        if self._is_against[index]:
+            axes = _AXES[self._against_s > 0.0]
+            return (
+                f"the vehicle moves against its thrust in {', '.join(axes)}. "
                 "Check the thrusters' order and directions, and the frame of the navigation."
             )
-        elif self._afloat_s[untested].sum() > 0.6 * self._driven_s[untested].sum():
-            why = "the vehicle was mostly at the surface, where propellers draw air."
-        elif self._follows.max() <= _FOLLOWS:
-            why = "the motion hardly follows the thrust. Check that the file is this vehicle's."
-        else:
-            why = "the thrust changed too little to show in the motion."
-        return f"Could not judge {names}: {why}"
+        if self._driven_s[index] <= _ENOUGH_THRUST_S:
+            return f"there was too little thrust in these {under_way_s:.0f} s."
+        if self._afloat_s[index] > self._driven_s[index] / 2:
+            return "the vehicle was mostly at the surface, where propellers draw air."
+        if not self._can_judge[index]:
+            return "the motion hardly follows the thrust. Check that the file is this vehicle's."
+        return "the thrust changed too little to show in the motion."

@@ -104,19 +104,15 @@ class ThrusterStatus:
         self.since_s = time_s
         return Change.SUSPECTED
 
-    def exercised(self, is_in_doubt: bool) -> None:
-        """Where nothing can be tested: the dive itself has shown that it pushes."""
-        if self.kind == SOUND:
-            self.phase = Phase.SUSPECT if is_in_doubt else Phase.SOUND
-
     def conclude(self, time_s: float, kind: str, share: float, steady: float) -> Change | None:
         """Where nothing can be tested: the dive itself has shown this kind."""
+        kind = self._or_stuck(kind, steady)
         if self.phase is Phase.WRITTEN_OFF or kind == self.kind:
             return None
         if kind == SOUND:
             return self._readmit(time_s)
         self.share = share
-        return self._condemn(time_s, self._or_stuck(kind, steady), Phase.FAULTY)
+        return self._condemn(time_s, kind, Phase.FAULTY)
 
     def hear(self, time_s: float, reading: Reading) -> Change | None:
         change = None

@@ -1,7 +1,8 @@
 """Passive evidence: how much better the motion is explained if one thruster has changed.
 
-Each hypothesis has a cumulative sum (Page, 1954) of the log ratio of residual energy without it
-and with it. A ratio needs no noise level, so a burst that no hypothesis explains adds nothing.
+Each hypothesis has a cumulative sum (Page, 1954) of the log ratio of squared residuals without it
+and with it, over all axes. Both stand on a floor that the dive's own residuals set, so noise adds
+little, and a burst that no hypothesis explains adds nothing.
 """
 
 import math
@@ -10,26 +11,46 @@ from typing import NamedTuple
 import numpy as np
 
 from limphome.arrays import Array
-from limphome.compiled import compiled
-from limphome.diagnosis.response import DOUBT, EXPECTED, QUICK, RESIDUAL, STEADY, VARIANCE, Response
+from limphome.compiled import compiled, inlined
+from limphome.diagnosis.response import (
+    DEMAND,
+    DOUBT,
+    EXPECTED,
+    GAIN,
+    QUICK,
+    RESIDUAL,
+    STEADY,
+    STEADY_FORCE,
+    VARIANCE,
+    Response,
+)
 from limphome.model.faults import GAINS, SOUND
 
 _KINDS = (SOUND, "dead", "reversed", "weak", "forward-only", "reverse-only")
-# A weak one is looked for at less than half, which leaves a sound one of 70% on the sound side.
-_GAINS = np.array([(0.35, 0.35) if kind == "weak" else GAINS[kind] for kind in _KINDS])
-_COUNT = len(_KINDS)
-# Rivals that blame no thruster: all thrust fades or is lost (a flat battery, air, no power), or
-# only its effect on some axes does (a wall, the seabed). Each row is a gain for each axis.
+_DEAD, _ONE_WAY, _COUNT = _KINDS.index("dead"), _KINDS.index("forward-only"), len(_KINDS)
+# A weak one is looked for at well under half, which leaves a sound one of 70% on the sound side.
+_GAINS = np.array([(0.3, 0.3) if kind == "weak" else GAINS[kind] for kind in _KINDS])
+# Rivals that blame no thruster. Each is the gain of all thrust, on each axis.
 _RIVALS = np.array([
-    [0, 0, 0, 0, 0, 0], [0.45] * 6, [0, 0, 0, 1, 1, 1], [0.45] * 3 + [1] * 3, [1, 1, 0, 1, 1, 1],
-    [1, 1, 0.3, 0.3, 0.3, 1],
-], dtype=np.float64)  # fmt: skip
-_ENERGY_OVER_S = 0.2
-# Columns of a thruster's scores, after the hypotheses': a force along its axis, of any size; and
-# the evidence that it is not dead, which never restarts.
-PUSH, ALIVE = _COUNT, _COUNT + 1
+    [-1.0] * 6,  # the log's signs or frame are wrong
+    [0.0] * 6,  # no power, or out of the water
+    [0.45] * 6,  # a flat battery, or air
+    [0.0, 0.0, 0.0, 1.0, 1.0, 1.0],  # snagged, or against a wall
+    [0.45, 0.45, 0.45, 1.0, 1.0, 1.0],
+    [1.0, 1.0, 0.0, 1.0, 1.0, 1.0],  # on the seabed, or afloat
+    [1.0, 1.0, 0.3, 0.3, 0.3, 1.0],
+])  # fmt: skip
+_MIRRORED = 0
+_PUSH = _COUNT  # a thruster's last score: for a force along its axis, whatever its demand
 _PUSH_COSTS = 1.9  # a free size fits anything a little
-_SETTLES_IN_S = 2.0  # a steady residual older than this is no news
+_SETTLES_IN_S, _SPREADS_OVER_S = 2.0, 8.0  # a steady residual older than the first is no news
+_DOUBT_OVER_S, _BURST_OVER_S = 0.2, 0.5
+_AS_GOOD = 0.7  # of the highest score
+_STIRS_AT = 0.2  # a score below this has not begun to rise
+_UNMEASURED = 1e12  # a floor under which nothing counts
+
+# Each band's view of a row, by axis; and what is remembered from row to row.
+_LEFT, _FLOOR, _THRUST, _DOUBTED, _BURST, _SETTLED, _SPREAD, _VIEW_SIZE = range(8)
 
 
 class Temper(NamedTuple):
@@ -38,34 +59,50 @@ class Temper(NamedTuple):
     steady_weight: float  # of the steady band, beside the quick one
     drift_per_s: float  # what a score loses unless evidence keeps coming
     memory_s: float
-    expected_error: float  # the model's, as a share of the thrust's expected effect
-    push_weight: float  # of a force along the thruster's axis, whatever its demand
+    # In the floor: the usual residual, the latest, and a share of the thrust's expected effect.
+    noise_weight: float
+    burst_weight: float
+    expected_error: float
+    push_weight: float
+    one_way_weight: float  # below 1, as sound propellers are often poor astern
 
 
 # Where a test will follow, and where a verdict must rest on this alone.
-ALERT = Temper(0.1, 0.6, 1.2, 0.5, 1.4)
-PATIENT = Temper(0.2, 0.0, 40.0, 0.1, 0.0)
+ALERT = Temper(0.1, 0.6, 1.2, 1.0, 0.0, 0.5, 1.4, 1.0)
+PATIENT = Temper(0.2, 0.05, 60.0, 4.0, 0.3, 0.1, 0.0, 0.6)
 
 
 class Suspicion:
     def __init__(self, response: Response, temper: Temper) -> None:
         count = response.per_n.shape[1]
-        self._temper = np.array(temper)
-        self.scores = np.zeros((count + 1, _COUNT + 2))  # the last row is the rivals'
-        self.since_s = np.full(count + 1, math.inf)  # when each row's best score began to rise
-        self.best = np.zeros(count + 1)
-        self._fit = np.zeros((count, 2))  # for the gain since then
-        self._energy = np.zeros((2, count + 2, _COUNT, 6))
+        self._temper = tuple(temper)
+        self._scores = np.zeros((count + 1, max(_PUSH + 1, len(_RIVALS))))
+        self.best = np.zeros(count + 1)  # each thruster's highest score, and then the rivals'
+        self.since_s = np.full(count + 1, math.inf)  # when each of those began to rise
+        self.alive = np.zeros(count)  # all the evidence so far that a thruster is not dead
+        self._fit = np.zeros((count, 2))
+        self._view = np.zeros((2, _VIEW_SIZE, 6))
 
     def observe(self, response: Response, from_s: float, to_s: float, weights: Array) -> None:
         """`weights` says how far each thruster's evidence counts just now."""
         _observe(
             response.figures, response.signatures, response.gains, response.per_n, weights, from_s,
-            to_s, self._temper, self._energy, self.scores, self.best, self.since_s, self._fit,
+            to_s, self._temper, self._view, self._scores, self.best, self.since_s, self.alive,
+            self._fit,
         )  # fmt: skip
 
+    @property
+    def mirrored(self) -> float:
+        """The score for the vehicle moving against all of its thrust."""
+        return float(self._scores[-1, _MIRRORED])
+
     def likeliest(self, index: int) -> str:
-        return _KINDS[int(self.scores[index, :_COUNT].argmax())]
+        """Dead is the commonest fault, so a milder one must fit plainly better."""
+        scores = self._scores[index, :_COUNT]
+        kind = _KINDS[int(scores.argmax())]
+        if kind == "reversed" or scores[_DEAD] < _AS_GOOD * scores.max():
+            return kind
+        return "reversed" if self.gain(index) < -0.5 else "dead"
 
     def gain(self, index: int) -> float:
         """The least-squares gain, since its score began to rise."""
@@ -74,96 +111,125 @@ class Suspicion:
     def cap(self, most: float) -> None:
         """Scales all scores down alike, so that old evidence cannot outweigh new."""
         share = min(most / self.best.max(), 1.0)
-        self.scores[:, :ALIVE] *= share
+        self._scores *= share
         self.best *= share
 
     def clear(self, index: int | slice = slice(None)) -> None:
-        self.scores[index, :ALIVE] = self.best[index] = 0.0
+        self._scores[index] = self.best[index] = 0.0
 
 
 @compiled
 def _observe(
     figures: Array, signatures: Array, gains: Array, per_n: Array, weights: Array, from_s: float,
-    to_s: float, temper: Array, energy: Array, scores: Array, best: Array, since_s: Array,
-    fit: Array,
+    to_s: float, settings: tuple[float, ...], view: Array, scores: Array, best: Array,
+    since_s: Array, alive: Array, fit: Array,
 ) -> None:  # fmt: skip
-    count, step_s = len(weights), to_s - from_s
-    steady_weight, drift, memory_s, signal_share, push_weight = temper
-    share = -math.expm1(-step_s / _ENERGY_OVER_S)
-    rates = np.zeros((count + 1, _COUNT + 1))
-    ratios, floors = np.empty((count + 1, _COUNT)), np.empty(6)
-    for band in (QUICK, STEADY):
-        residual, null = figures[band, RESIDUAL], energy[band, count + 1, 0]
-        ratios[:] = 1.0
-        for axis in range(6):
-            floors[axis] = np.inf
-            if not abs(residual[axis]) < 1e9:
-                continue
-            expected, usual = figures[band, EXPECTED, axis], energy[band, count + 1, 1]
-            usual[axis] += share * (
-                figures[band, DOUBT, axis] + (signal_share * expected) ** 2 - usual[axis]
-            )
-            floor = floors[axis] = figures[band, VARIANCE, axis] + usual[axis]
-            null[axis] += share * (residual[axis] ** 2 - null[axis])
-            for at in range(count + 1):
-                for kind in range(_COUNT):
-                    if at == count:
-                        change = (_RIVALS[kind, axis] - 1.0) * expected
-                    else:
-                        gain = _GAINS[kind, int(gains[2, at] < 0.0)]
-                        change = (gain - gains[0, at]) * signatures[band, at, axis]
-                        change -= (band == STEADY) * gains[1, at] * per_n[axis, at]
-                    left = energy[band, at, kind]
-                    left[axis] += share * ((residual[axis] - change) ** 2 - left[axis])
-                    ratios[at, kind] *= (floor + null[axis]) / (floor + left[axis])
-            if band == QUICK:
-                for at in range(count):
-                    effect = signatures[band, at, axis]
-                    weight = step_s / (floor + min(null[axis], energy[band, at, 3, axis]))
-                    fit[at, 0] += weight * effect * (residual[axis] + gains[0, at] * effect)
-                    fit[at, 1] += weight * effect * effect
-        weight = 1.0 if band == QUICK else steady_weight
-        for at in range(count + 1):
-            for kind in range(_COUNT):
-                rates[at, kind] += weight * math.log(ratios[at, kind])
-        if band == STEADY and push_weight:
-            settled, residual = energy[band, count + 1, 2], residual.copy()
-            for axis in range(6):
-                if floors[axis] < np.inf:
-                    settled[axis] += (
-                        step_s / (_SETTLES_IN_S + step_s) * (residual[axis] - settled[axis])
-                    )
-                    residual[axis] -= settled[axis]
-                    spread = energy[band, count + 1, 3]
-                    floor = spread[axis] + 0.3 * figures[QUICK, VARIANCE, axis]
-                    spread[axis] += (
-                        step_s / 8.0 * (min(residual[axis] ** 2, 4 * floor) - spread[axis])
-                    )
-                    floors[axis] = floor + energy[QUICK, count + 1, 1, axis]
-        for at in range(count if push_weight else 0):
-            along = size = total = 0.0
-            for axis in range(6):
-                if floors[axis] < np.inf:
-                    along += residual[axis] * per_n[axis, at] / floors[axis]
-                    size += per_n[axis, at] ** 2 / floors[axis]
-            for axis in range(6):
-                if floors[axis] < np.inf:
-                    miss = residual[axis] - along / (size + 1e-30) * per_n[axis, at]
-                    total += math.log(
-                        (floors[axis] + residual[axis] ** 2) / (floors[axis] + miss**2)
-                    )
-            rates[at, PUSH] += weight * push_weight * (total - _PUSH_COSTS)
-    fading = math.exp(-step_s / memory_s)
+    count, step_s, temper = len(weights), to_s - from_s, Temper(*settings)
+    rates = np.zeros_like(scores)
+    for band in range(2):
+        weight = 1.0 if band == QUICK else temper.steady_weight
+        _look(figures[band], temper, step_s, view[band])
+        _weigh_faults(view[band], signatures[band], gains, per_n, band, weight, rates)
+        _weigh_rivals(view[band], weight, rates[count])
+    if temper.push_weight:
+        _weigh_pushes(view[QUICK, _LEFT], view[QUICK, _FLOOR], per_n, temper.push_weight, rates)
+        news, floor = _steady_news(view, figures[QUICK, VARIANCE], step_s)
+        _weigh_pushes(news, floor, per_n, temper.push_weight * temper.steady_weight, rates)
+    for at in range(count):
+        _fit_gain(view[QUICK], signatures[QUICK, at], gains[GAIN, at], step_s, fit[at])
+        for kind in range(_PUSH + 1):
+            rates[at, kind] *= weights[at]
+            rates[at, kind] *= temper.one_way_weight if _ONE_WAY <= kind < _COUNT else 1.0
+        alive[at] -= step_s * rates[at, _DEAD]
+    fading = math.exp(-step_s / temper.memory_s)
     for at in range(count + 1):
-        weight, top = step_s * (weights[at] if at < count else 1.0), 0.0
-        scores[at, ALIVE] -= weight * rates[at, 1]
-        for kind in range(_COUNT + 1):
-            scores[at, kind] = max(
-                fading * scores[at, kind] + weight * rates[at, kind] - step_s * drift, 0.0
-            )
-            top = max(top, scores[at, kind])
-        best[at] = top
-        if top < 0.2:
+        best[at] = 0.0
+        for kind in range(scores.shape[1]):
+            gained = step_s * (rates[at, kind] - temper.drift_per_s)
+            scores[at, kind] = max(fading * scores[at, kind] + gained, 0.0)
+            best[at] = max(best[at], scores[at, kind])
+        if best[at] < _STIRS_AT:
             since_s[at] = from_s
-            if at < count:
-                fit[at] = 0.0
+            fit[at : at + 1] = 0.0
+
+
+@compiled
+def _look(figures: Array, temper: Temper, step_s: float, view: Array) -> None:
+    for axis in range(6):
+        residual, expected, seen = figures[RESIDUAL, axis], figures[EXPECTED, axis], view[:, axis]
+        if not abs(residual) < 1e9:
+            seen[_LEFT], seen[_FLOOR], seen[_THRUST] = 0.0, _UNMEASURED, 0.0
+            continue
+        doubt = figures[DOUBT, axis] + (temper.expected_error * expected) ** 2
+        seen[_DOUBTED] -= math.expm1(-step_s / _DOUBT_OVER_S) * (doubt - seen[_DOUBTED])
+        seen[_BURST] -= math.expm1(-step_s / _BURST_OVER_S) * (residual**2 - seen[_BURST])
+        floor = temper.noise_weight * figures[VARIANCE, axis] + temper.burst_weight * seen[_BURST]
+        seen[_LEFT], seen[_FLOOR], seen[_THRUST] = residual, floor + seen[_DOUBTED], expected
+
+
+@inlined
+def _ratio(left: float, floor: float, change: float) -> float:
+    """Above 1 if this change to what was expected explains some of what was left."""
+    return (floor + left**2) / (floor + (left - change) ** 2)
+
+
+@inlined
+def _weigh_faults(
+    view: Array, signatures: Array, gains: Array, per_n: Array, band: int, weight: float,
+    rates: Array,
+) -> None:  # fmt: skip
+    for at in range(len(signatures)):
+        freed_n = gains[STEADY_FORCE, at] * (band == STEADY)
+        for kind in range(_COUNT):
+            gained, ratio = _GAINS[kind, int(gains[DEMAND, at] < 0.0)] - gains[GAIN, at], 1.0
+            if gained or freed_n:
+                for axis in range(6):
+                    change = gained * signatures[at, axis] - freed_n * per_n[axis, at]
+                    ratio *= _ratio(view[_LEFT, axis], view[_FLOOR, axis], change)
+                rates[at, kind] += weight * math.log(ratio)
+
+
+@inlined
+def _weigh_rivals(view: Array, weight: float, rates: Array) -> None:
+    for rival in range(len(_RIVALS)):
+        ratio = 1.0
+        for axis in range(6):
+            change = (_RIVALS[rival, axis] - 1.0) * view[_THRUST, axis]
+            ratio *= _ratio(view[_LEFT, axis], view[_FLOOR, axis], change)
+        rates[rival] += weight * math.log(ratio)
+
+
+@inlined
+def _weigh_pushes(left: Array, floor: Array, per_n: Array, weight: float, rates: Array) -> None:
+    for at in range(per_n.shape[1]):
+        along, size, ratio = 0.0, 1e-30, 1.0
+        for axis in range(6):
+            along += left[axis] * per_n[axis, at] / floor[axis]
+            size += per_n[axis, at] ** 2 / floor[axis]
+        for axis in range(6):
+            ratio *= _ratio(left[axis], floor[axis], along / size * per_n[axis, at])
+        rates[at, _PUSH] += weight * (math.log(ratio) - _PUSH_COSTS)
+
+
+@compiled
+def _steady_news(view: Array, quick_variance: Array, step_s: float) -> tuple[Array, Array]:
+    """How far the steady residual has just moved, and a floor from how far it usually does."""
+    news, floor = np.zeros(6), np.full(6, _UNMEASURED)
+    for axis in range(6):
+        seen = view[STEADY, :, axis]
+        if seen[_FLOOR] < _UNMEASURED:
+            seen[_SETTLED] += step_s / (_SETTLES_IN_S + step_s) * (seen[_LEFT] - seen[_SETTLED])
+            news[axis] = seen[_LEFT] - seen[_SETTLED]
+            usual = seen[_SPREAD] + 0.3 * quick_variance[axis]
+            tamed = min(news[axis] ** 2, 4.0 * usual)
+            seen[_SPREAD] += step_s / _SPREADS_OVER_S * (tamed - seen[_SPREAD])
+            floor[axis] = usual + view[QUICK, _DOUBTED, axis]
+    return news, floor
+
+
+@inlined
+def _fit_gain(view: Array, signature: Array, gain: float, step_s: float, fit: Array) -> None:
+    for axis in range(6):
+        weighted = step_s * signature[axis] / view[_FLOOR, axis]
+        fit[0] += weighted * (view[_LEFT, axis] + gain * signature[axis])
+        fit[1] += weighted * signature[axis]

@@ -282,7 +282,10 @@ def _commands(table: _Table, columns: ColumnsFile, vehicle: Vehicle) -> Array:
     last_given = np.maximum.accumulate(np.where(np.isnan(values), 0, rows), axis=0)
     values = np.nan_to_num(np.take_along_axis(values, last_given, axis=0))
     if columns.force_n:
-        return vehicle.curves.command(values)
+        commands = vehicle.curves.command(values)
+        full_n = np.abs(vehicle.curves.force_n(np.sign(values)))
+        is_beyond = (np.abs(values) > full_n) & (full_n > 0)
+        return np.divide(values, full_n, out=commands, where=is_beyond)
     if columns.command:
         table.refuse(
             (np.abs(values) > 1.5).any(axis=1),

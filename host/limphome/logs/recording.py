@@ -18,7 +18,9 @@ class Recording:
     nav_time_s: Array
     states: Array  # (samples, 13) as in model.state, over ground; NaN where not measured
     command_time_s: Array  # a row holds from its time until the next
-    commands: Array  # (rows, thrusters), from -1 to +1, positive along the thruster's direction
+    # (rows, thrusters), from -1 to +1, positive along the thruster's direction. Where a log gives
+    # more force than the curve has, it is the multiple of full force.
+    commands: Array
     armings_s: tuple[float, ...] = ()
     first_diagnosis_s: float = np.inf  # if the log itself reports a fault
     notes: tuple[str, ...] = ()  # what the user should know of how it was read
@@ -30,6 +32,10 @@ class Recording:
     @property
     def duration_s(self) -> float:
         return float(self.nav_time_s[-1] - self.nav_time_s[0])
+
+    def demands_n(self, vehicle: Vehicle) -> Array:
+        """The steady force of each row of commands."""
+        return vehicle.curves.force_n(self.commands) * np.maximum(np.abs(self.commands), 1.0)
 
     def armed_at(self, time_s: ArrayLike) -> NDArray[np.bool_]:
         """True unless the log says that the vehicle was disarmed then."""

@@ -13,6 +13,7 @@ from limphome.estimation.measurements import ImuSample, Measurements, NavSample
 from limphome.events import Event
 from limphome.logs.reading import read_log
 from limphome.logs.recording import Recording
+from limphome.model.faults import SOUND
 from limphome.model.vehicle import Vehicle, load_vehicle
 from limphome.planning.pilot import CYCLE_S
 
@@ -28,6 +29,10 @@ class Replay:
     @property
     def diagnoses(self) -> list[Event]:
         return [event for event in self.events if event.topic == "diagnosis"]
+
+    @property
+    def sound(self) -> tuple[str, ...]:
+        return tuple(name for name, state in self.thrusters.items() if state == SOUND)
 
     @property
     def untested(self) -> tuple[str, ...]:
@@ -89,7 +94,7 @@ def _measurements(recording: Recording, time_s: Array) -> Iterator[Measurements]
 def _mean_demands_n(vehicle: Vehicle, recording: Recording, time_s: Array) -> Array:
     """Over the time since the cycle before."""
     command_s = np.r_[recording.command_time_s, time_s[-1] + 1.0]
-    impulses_ns = np.diff(command_s)[:, None] * vehicle.curves.force_n(recording.commands)
+    impulses_ns = np.diff(command_s)[:, None] * recording.demands_n(vehicle)
     totals_ns = np.vstack([0.0 * impulses_ns[0], impulses_ns.cumsum(axis=0)])
     edges_s = np.r_[time_s[0] - CYCLE_S, time_s]
     at_edges_ns = np.column_stack([np.interp(edges_s, command_s, each) for each in totals_ns.T])
