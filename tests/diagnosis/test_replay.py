@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from log_kit import simulated_log
 
 import limphome
 from limphome_hil.bench import bench
+from log_kit import simulated_log
 
 HEAVY = "bluerov2-heavy"
 

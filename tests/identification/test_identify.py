@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from log_kit import simulated_log, without_velocity, write_table
 from scipy.signal import lfilter
 
 import limphome
 from limphome.model.vehicle import BUNDLED_VEHICLES
+from log_kit import simulated_log, without_velocity, write_table
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from log_kit import simulated_log, write_table
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 import limphome
 from limphome import InputError
+from log_kit import simulated_log, write_table
 
 HEAVY = "bluerov2-heavy"
 
