@@ -59,6 +59,7 @@ def steady_share(
     others_n[index] = 0.0
     variance = variance + _OTHERS_ERROR**2 * per_n**2 @ others_n**2
     weights = per_n[:, index] / variance * np.isfinite(rows[-1, THRUST : THRUST + 6])
+    weights[:2] *= rows[-1, MOTION + motion.HAS_VELOCITY]  # or the drag there is only a guess
     full_n = max(dynamics.force_high_n[index], -dynamics.force_low_n[index])
     information = weights @ per_n[:, index] + 1e-12
     share, sigma = weights @ change / information / full_n, information**-0.5 / full_n

@@ -15,7 +15,7 @@ from limphome.diagnosis.suspicion import Suspicion
 from limphome.model.faults import SOUND
 
 # Scores. docs/replay.md gives the highest that sound thrusters have had.
-VERDICT_AT = 3.2
+VERDICT_AT = 2.7
 _OVER_PEERS, _OVER_RIVALS = 0.33 * VERDICT_AT, 0.15 * VERDICT_AT
 _LEARNING_PAUSES_AT, _SUSPECT_AT, _SOUND_AT = 0.4 * VERDICT_AT, 0.7 * VERDICT_AT, 0.8 * VERDICT_AT
 _LEAST_WEAK, _WEAK_BELOW = 0.15, 0.55  # shares of its usual thrust

@@ -57,6 +57,7 @@ class Temper(NamedTuple):
     """How evidence is weighed."""
 
     steady_weight: float  # of the steady band, beside the quick one
+    steady_cost: float  # what a tether's pull might show in that band, which counts for nothing
     drift_per_s: float  # what a score loses unless evidence keeps coming
     memory_s: float
     # In the floor: the usual residual, the latest, and a share of the thrust's expected effect.
@@ -68,8 +69,14 @@ class Temper(NamedTuple):
 
 
 # Where a test will follow, and where a verdict must rest on this alone.
-ALERT = Temper(0.1, 0.6, 1.2, 1.0, 0.0, 0.5, 1.4, 1.0)
-PATIENT = Temper(0.2, 0.05, 60.0, 4.0, 0.3, 0.1, 0.0, 0.6)
+ALERT = Temper(
+    steady_weight=0.1, steady_cost=0.0, drift_per_s=0.6, memory_s=1.2, noise_weight=1.0,
+    burst_weight=0.0, expected_error=0.5, push_weight=1.4, one_way_weight=1.0,
+)  # fmt: skip
+PATIENT = Temper(
+    steady_weight=0.35, steady_cost=0.7, drift_per_s=0.04, memory_s=60.0, noise_weight=4.0,
+    burst_weight=0.3, expected_error=0.15, push_weight=0.0, one_way_weight=0.6,
+)  # fmt: skip
 
 
 class Suspicion:
@@ -127,7 +134,7 @@ def _observe(
     count, step_s, temper = len(weights), to_s - from_s, Temper(*settings)
     rates = np.zeros_like(scores)
     for band in range(2):
-        weight = 1.0 if band == QUICK else temper.steady_weight
+        weight = (1.0, 0.0) if band == QUICK else (temper.steady_weight, temper.steady_cost)
         _look(figures[band], temper, step_s, view[band])
         _weigh_faults(view[band], signatures[band], gains, per_n, band, weight, rates)
         _weigh_rivals(view[band], weight, rates[count])
@@ -174,9 +181,15 @@ def _ratio(left: float, floor: float, change: float) -> float:
 
 
 @inlined
+def _rate(ratio: float, weight: float, cost: float) -> float:
+    evidence = math.log(ratio)
+    return weight * (evidence - min(max(evidence, 0.0), cost))
+
+
+@inlined
 def _weigh_faults(
-    view: Array, signatures: Array, gains: Array, per_n: Array, band: int, weight: float,
-    rates: Array,
+    view: Array, signatures: Array, gains: Array, per_n: Array, band: int,
+    weight: tuple[float, float], rates: Array,
 ) -> None:  # fmt: skip
     for at in range(len(signatures)):
         freed_n = gains[STEADY_FORCE, at] * (band == STEADY)
@@ -186,17 +199,17 @@ def _weigh_faults(
                 for axis in range(6):
                     change = gained * signatures[at, axis] - freed_n * per_n[axis, at]
                     ratio *= _ratio(view[_LEFT, axis], view[_FLOOR, axis], change)
-                rates[at, kind] += weight * math.log(ratio)
+                rates[at, kind] += _rate(ratio, *weight)
 
 
 @inlined
-def _weigh_rivals(view: Array, weight: float, rates: Array) -> None:
+def _weigh_rivals(view: Array, weight: tuple[float, float], rates: Array) -> None:
     for rival in range(len(_RIVALS)):
         ratio = 1.0
         for axis in range(6):
             change = (_RIVALS[rival, axis] - 1.0) * view[_THRUST, axis]
             ratio *= _ratio(view[_LEFT, axis], view[_FLOOR, axis], change)
-        rates[rival] += weight * math.log(ratio)
+        rates[rival] += _rate(ratio, *weight)
 
 
 @inlined
