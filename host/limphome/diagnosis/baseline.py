@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from limphome.arrays import Array
-from limphome.diagnosis.coded_test import Member
 from limphome.diagnosis.demodulation import Echo
+from limphome.diagnosis.levels import Member
 from limphome.diagnosis.readings import VARIES, Reading
 from limphome.model.dynamics import Dynamics
 

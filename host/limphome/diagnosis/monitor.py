@@ -75,7 +75,7 @@ class Monitor:
         self._start_learning()
         self._restraint, self._weight = Restraint(dynamics, self._response.scale), Weight(vehicle)
         self._witnesses = Witnesses(dynamics, self.thrusters, self._surface, self._restraint)
-        self.schedule = Schedule(dynamics, self.thrusters, self._witnesses)
+        self.schedule = Schedule(dynamics, self.thrusters)
         self._start_testing()
         self._everyone = np.ones(len(self.thrusters))
         self._now_s = self._looked_s = self._steered_s = -math.inf
@@ -129,14 +129,15 @@ class Monitor:
         if elapsed_s > motion.LONGEST_GAP_S / 4 or testing is Testing.NEVER:
             tester.test, elapsed_s = None, 0.0  # its code was broken off
         elif self._under_way_s:
-            choice = schedule.urgent(time_s, demand_n, self._suspicion.best[:-1])
+            choices = [choice] if (choice := schedule.urgent(time_s)) else []
             is_turn = testing is Testing.ROUTINELY and self._looked_s == time_s
-            if not (choice or tester.test) and is_turn and not self._surface.is_near.any():
-                choice = schedule.routine(time_s, demand_n, tester.baseline.sigmas)
-            if choice and tester.gives_way_to(choice):
-                tester.start(time_s, choice, demand_n, self._rows, self._history, self.service)
+            if not (choices or tester.test) and is_turn and not self._surface.is_near.any():
+                choices = schedule.routine(time_s, demand_n, tester.baseline.sigmas)
+            if choices and tester.gives_way_to(time_s, choices[0]):
+                tester.start(time_s, choices, demand_n, self._rows, self._history, self.service)
         tested_n = tester.test.demand_n(time_s, demand_n) if tester.test else demand_n
-        schedule.note_demand(demand_n, tester.test.added_power if tester.test else 0.0, elapsed_s)
+        added_power = tester.test.added_power if tester.test else 0.0
+        schedule.note_demand(demand_n, added_power, tester.urgency, elapsed_s)
         return tested_n
 
     def lock_out(self, index: int, locked: bool) -> None:

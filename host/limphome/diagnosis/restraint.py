@@ -15,8 +15,9 @@ from limphome.model.dynamics import Dynamics
 # More than navigation wanders, or a hull rocks, while the vehicle lies on the bottom.
 _DRIFTS_M, _DRIFTS_WITHIN_S, _DRIFTS_MPS = 0.4, 8.0, 0.04
 _HARD_PUSH = 0.6  # of the response's scale, which is half of full thrust
-_RESISTED_FOR_S, _STOPPED_FOR_S = 1.0, 6.0
-_RESISTED_SIGMAS = 3.0
+_RESISTED_FOR_S, _STOPPED_FOR_S = 1.0, 8.0
+_FREE_AFTER_S = 3.0
+_RESISTED_SIGMAS = 4.0
 
 
 class Condition(Enum):
@@ -30,7 +31,7 @@ class Restraint:
     def __init__(self, dynamics: Dynamics, scale: Array) -> None:
         self._in_fluid, self._scale = dynamics.in_fluid, scale[:3]
         self._speeds_mps = scales.top_speeds(dynamics, scale * dynamics.mass.diagonal())[:3] + 1e-9
-        self._scatter = np.full(3, 0.3**2)  # of the unexplained force, in the scale's units
+        self._scatter = np.full(3, 0.5**2)  # of the unexplained force, in the scale's units
         self._swings_m = 0.4 + 3.0 * np.linalg.norm(dynamics.wrench_per_n[3:], axis=0).max()
         self.reset()
 
@@ -48,17 +49,17 @@ class Restraint:
         """It is held if something takes up a hard push at once, or if it makes no way for long."""
         effort, felt = balance.pushed[:3] / self._scale, balance.shown[:3] / self._scale
         left = np.nan_to_num(felt - effort)
-        size, rate_per_s = math.sqrt(effort @ effort), -1 / _STOPPED_FOR_S
+        size, rate_per_s = math.sqrt(effort @ effort), -1 / _FREE_AFTER_S
         if size > _HARD_PUSH and balance.values[motion.HAS_VELOCITY] == 1.0:
             way = balance.values[motion.VELOCITY :][:3] / self._speeds_mps @ effort / size**1.5
             resisted, sigma = -left @ effort / size, math.sqrt(self._scatter @ effort**2) / size
-            if way < 0.6 and resisted > max(0.55 * size, _RESISTED_SIGMAS * sigma):
+            if way < 0.6 and resisted > max(0.62 * size, _RESISTED_SIGMAS * sigma):
                 rate_per_s = 1 / _RESISTED_FOR_S
             elif way < 0.12:
                 rate_per_s = 1 / _STOPPED_FOR_S
         if rate_per_s < 0:
             self._scatter += (
-                0.15 * elapsed_s * (np.minimum(left**2, 6 * self._scatter) - self._scatter)
+                0.3 * elapsed_s * (np.minimum(left**2, 6 * self._scatter) - self._scatter)
             )
         self._blocked = min(max(self._blocked + rate_per_s * elapsed_s, 0.0), 1.0)
 

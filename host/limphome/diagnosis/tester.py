@@ -9,6 +9,7 @@ from limphome.arrays import Array
 from limphome.diagnosis import motion
 from limphome.diagnosis.balance import was_jolted
 from limphome.diagnosis.baseline import Baseline, Comparison, Lesson
+from limphome.diagnosis.casting import Casting
 from limphome.diagnosis.coded_test import BLOCK_BEATS, CYCLE_S, CodedTest
 from limphome.diagnosis.demodulation import Demodulator, Echo
 from limphome.diagnosis.motion import MotionRows, Stream
@@ -28,6 +29,7 @@ _LONGEST_BEAT_S = 2.0
 _MOST_BEATS = 2 * BLOCK_BEATS
 _ROUTINE_SIGMA = 0.16  # a routine test goes on until it is this clear
 _OPERATING_POINT = 0.06  # one sigma of what speed, level and wash do to a sound answer for long
+_FAIR_START_S, _LONGEST_TEST_S = 0.9, 3.0
 _TOO_VAGUE = 0.45
 _COMMON_LASTS_S = 8.0
 _AUDIBLE = 10.0  # times the noise
@@ -49,6 +51,7 @@ class Tester:
         self._dynamics, self._response, self._thrusters = dynamics, response, thrusters
         self._surface, self._schedule, self._random = surface, schedule, random
         self._witnesses = witnesses
+        self._casting = Casting(dynamics, thrusters, schedule, witnesses)
         self._full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
         self.baseline = Baseline(dynamics, response.per_n)
         self._demodulator = Demodulator(response.scale, stream is Stream.NAVIGATION)
@@ -59,31 +62,33 @@ class Tester:
         self._low: list[list[Lesson]] = [[] for _ in thrusters]
         self._beats = 0  # after which it is next looked at
 
-    def gives_way_to(self, choice: Choice) -> bool:
-        """To a more urgent test, and to a fresh suspect once its own has had a first look."""
+    def gives_way_to(self, time_s: float, choice: Choice) -> bool:
+        """To a more urgent test; and to a fresh suspect, once its own has had a fair start."""
         if self.test is None or choice.urgency > self.urgency:
             return True
-        index = choice.indices[0]
-        is_fresh = not self._thrusters[index].readings and index != self.test.indices[0]
-        return is_fresh and choice.urgency is Urgency.SUSPICION and self._beats > BLOCK_BEATS
+        is_fresh = (
+            choice.urgency is Urgency.SUSPICION and not self._thrusters[choice.thruster].readings
+        )
+        is_other = choice.thruster != self.test.indices[0]
+        return is_fresh and is_other and time_s > self.test.starts_s + _FAIR_START_S
 
     def start(
         self,
         time_s: float,
-        choice: Choice,
+        choices: Sequence[Choice],
         wanted_n: Array,
         rows: MotionRows,
         history: ThrustHistory,
         service: Service,
     ) -> None:
-        velocity = self._response.newest[MOTION + motion.VELOCITY :][:6]
-        members = self._schedule.members(
-            choice, wanted_n, velocity, _AUDIBLE * self._response.noise_n()
-        )
-        indices = choice.indices
-        beat_s = max(
-            _BEAT_S[rows.stream], 2.0 * self._dynamics.lag_s[indices].max(), 2.5 * rows.period_s
-        )
+        velocity = self._response.motion[motion.VELOCITY : motion.DOWN]
+        audible_n = _AUDIBLE * self._response.noise_n()
+        members = self._casting.members(time_s, choices, wanted_n, velocity, audible_n, service)
+        indices = [member.thruster for member in members]
+        # Longer beats get more through the thruster's lag, where no swing is large enough.
+        lags = 4.0 if audible_n[indices[0]] > 2.5 * members[0].swing_n else 2.0
+        lag_s = lags * self._dynamics.lag_s[indices].max()
+        beat_s = max(_BEAT_S[rows.stream], lag_s, 2.5 * rows.period_s)
         if rows.stream is Stream.NAVIGATION:
             per_s = np.abs(self._response.per_n[:, indices]) * [each.swing_n for each in members]
             beat_s = max(
@@ -94,7 +99,7 @@ class Tester:
         starts_s = time_s + CYCLE_S * math.ceil(wait_s / CYCLE_S)
         beat_s = CYCLE_S * round(beat_s / CYCLE_S)
         self.test = CodedTest(members, starts_s, beat_s, self._dynamics, service, self._random)
-        self.urgency, self._beats = choice.urgency, BLOCK_BEATS
+        self.urgency, self._beats = choices[0].urgency, BLOCK_BEATS
 
     def readings(self, time_s: float, gains: Array) -> list[tuple[int, Reading]]:
         """Empty until the test is over. It goes on while it has not shown enough."""
@@ -133,7 +138,7 @@ class Tester:
             found.append(
                 Reading(member.side, own.share / common, own.sigma / common, usual_sigma, trust)
             )
-        if self.urgency is Urgency.ROUTINE:
+        if self.urgency <= Urgency.FIRST:
             is_over = max(each.sigma for each in found) < _ROUTINE_SIGMA
         else:
             is_sure = found[0].shortfall_sigmas > SURE_SIGMAS and found[0].is_gross
@@ -141,7 +146,7 @@ class Tester:
                 is_sure or found[0].clears or (found[0].sigma < 0.08 and not found[0].is_gross)
             )
             is_over |= self.urgency < Urgency.SUSPICION and found[0].is_gross
-        if not is_over and self._beats < _MOST_BEATS:
+        if not is_over and self._beats < min(_MOST_BEATS, _LONGEST_TEST_S / test.beat_s):
             self._beats += BLOCK_BEATS // 2
             return []
         self.test = None
@@ -151,7 +156,7 @@ class Tester:
     def _without_inflow(self, test: CodedTest, echo: Echo, advance_mps: Array) -> Echo:
         """Allows for most of what a typical propeller loses to the water that flows into it."""
         sides = np.array([member.side for member in test.members])
-        shaft = np.sqrt(np.array(test.levels_n) / self._full_n[test.indices])
+        shaft = np.sqrt(test.levels_n / self._full_n[test.indices])
         lost = np.maximum(sides * advance_mps, 0.0) / (3 * SCREW_SPEED_MPS * shaft)
         kept = 1.0 - np.minimum(lost, 0.3) * self._dynamics.in_fluid
         covariance = echo.covariance / np.outer(kept, kept)

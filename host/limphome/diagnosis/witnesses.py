@@ -8,7 +8,7 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.diagnosis.baseline import Comparison
-from limphome.diagnosis.coded_test import Member
+from limphome.diagnosis.levels import Member
 from limphome.diagnosis.readings import Reading, Trust
 from limphome.diagnosis.restraint import Restraint
 from limphome.diagnosis.status import ThrusterStatus
