@@ -15,7 +15,7 @@ from limphome.model.dynamics import Dynamics
 
 # As shares of full force. A swing is either side of the level.
 MOST_SHARE = 0.9  # that a test raises a demand to
-_LEAST_SWING, _SUSPECT_SWING, _MOST_SWING = 0.045, 0.2, 0.4
+_LEAST_SWING, _SUSPECT_SWING, _MOST_SWING = 0.045, 0.13, 0.4
 _SWING_BY_THRUST = 0.1  # errors in the other thrusters' effects are noise too
 _TURNING_SHARE = 0.02  # past any dead band
 _TAKES_TURNS_OVER_S = 8.0
@@ -45,19 +45,20 @@ class Casting:
         """`audible_n` is the swing at which each stands clear of the noise."""
         urgency, first = choices[0]
         advance_mps = velocity @ self._dynamics.wrench_per_n * self._dynamics.in_fluid
-        least = _LEAST_SWING + _SWING_BY_THRUST * np.abs(wanted_n / self._full_n).max()
-        swings = np.maximum(
-            audible_n / self._full_n, least * (1.3 if urgency > Urgency.FIRST else 1)
+        status, hardest = self._thrusters[first], np.abs(wanted_n / self._full_n).max()
+        least = (_LEAST_SWING + _SWING_BY_THRUST * hardest) * (
+            1.3 if urgency > Urgency.FIRST else 1
         )
-        if urgency > Urgency.FIRST:
-            swing = max(1.5 * swings[first], _SUSPECT_SWING)
-            member = self._member(
-                first, self._thrusters[first].next_side, swing, wanted_n, advance_mps
-            )
+        swings = np.maximum(audible_n / self._full_n, least)
+        side = status.next_side if urgency > Urgency.FIRST else 0
+        # One that may be weak is tested as its baseline was, since its level alters its answer.
+        if urgency <= Urgency.FIRST or (status.readings and status.readings[-1].share > 0.35):
+            member = self._member(first, side, swings[first], wanted_n, advance_mps)
+        else:
+            swing = max(1.5 * swings[first], _SUSPECT_SWING + 1.5 * _SWING_BY_THRUST * hardest)
+            member = self._member(first, side, swing, wanted_n, advance_mps)
             # It is given no more than the test needs, and the others take its load.
             member = member._replace(most_n=member.least_n)
-        else:
-            member = self._member(first, 0, swings[first], wanted_n, advance_mps)
         # The second goes the way that it would go anyway, to make up for the first.
         then_n = Levels(self._dynamics, service, [member]).nearest(wanted_n)
         others = [each.thruster for each in choices[1:]]
