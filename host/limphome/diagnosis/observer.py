@@ -16,6 +16,7 @@ from limphome.model.faults import SOUND
 
 # Scores. docs/replay.md gives the highest that sound thrusters have had.
 VERDICT_AT = 2.7
+_SECOND_FAULT_AT = 2.5 * VERDICT_AT  # the first is known only roughly, and leaves residuals
 _OVER_PEERS, _OVER_RIVALS = 0.33 * VERDICT_AT, 0.15 * VERDICT_AT
 _LEARNING_PAUSES_AT, _SUSPECT_AT, _SOUND_AT = 0.4 * VERDICT_AT, 0.7 * VERDICT_AT, 0.8 * VERDICT_AT
 _LEAST_WEAK, _WEAK_BELOW = 0.15, 0.55  # shares of its usual thrust
@@ -82,6 +83,11 @@ class Observer:
         index = scores.index(top)
         lead = top - max(scores[:index] + scores[index + 1 :], default=0.0)
         if lead < _OVER_PEERS or not self._can_judge[index]:
+            return None
+        is_another = self._thrusters[index].kind == SOUND and any(
+            each.kind != SOUND for each in self._thrusters
+        )
+        if is_another and top < _SECOND_FAULT_AT:
             return None
         kind, share = suspicion.likeliest(index), suspicion.gain(index)
         if kind == "weak" and (share > _WEAK_BELOW or self._surface.is_near[index]):

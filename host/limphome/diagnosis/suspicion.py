@@ -46,6 +46,7 @@ _PUSH_COSTS = 1.9  # a free size fits anything a little
 _SETTLES_IN_S, _SPREADS_OVER_S = 2.0, 8.0  # a steady residual older than the first is no news
 _DOUBT_OVER_S, _BURST_OVER_S = 0.2, 0.5
 _AS_GOOD = 0.7  # of the highest score
+_REVERSED_BELOW = -0.35  # of the fitted gain, which the moments before the fault pull up
 _STIRS_AT = 0.2  # a score below this has not begun to rise
 _UNMEASURED = 1e12  # a floor under which nothing counts
 
@@ -107,9 +108,9 @@ class Suspicion:
         """Dead is the commonest fault, so a milder one must fit plainly better."""
         scores = self._scores[index, :_COUNT]
         kind = _KINDS[int(scores.argmax())]
-        if kind == "reversed" or scores[_DEAD] < _AS_GOOD * scores.max():
+        if kind != "reversed" and scores[_DEAD] < _AS_GOOD * scores.max():
             return kind
-        return "reversed" if self.gain(index) < -0.5 else "dead"
+        return "reversed" if self.gain(index) < _REVERSED_BELOW else "dead"
 
     def gain(self, index: int) -> float:
         """The least-squares gain, since its score began to rise."""
@@ -143,7 +144,8 @@ def _observe(
         news, floor = _steady_news(view, figures[QUICK, VARIANCE], step_s)
         _weigh_pushes(news, floor, per_n, temper.push_weight * temper.steady_weight, rates)
     for at in range(count):
-        _fit_gain(view[QUICK], signatures[QUICK, at], gains[GAIN, at], step_s, fit[at])
+        for band in range(2):
+            _fit_gain(view[band], signatures[band, at], gains[GAIN, at], step_s, fit[at])
         for kind in range(_PUSH + 1):
             rates[at, kind] *= weights[at]
             rates[at, kind] *= temper.one_way_weight if _ONE_WAY <= kind < _COUNT else 1.0
