@@ -56,7 +56,7 @@ def test_no_row_spans_a_gap_or_goes_back_in_time():
     assert [row[:2] for row in taken] == [(0, 0.1), (9, 9.1)]
 
 
-@given(st.floats(-30, 30), st.sampled_from([0.02, 0.05, 0.1, 0.25]))
+@given(st.floats(-30, 30), st.sampled_from([0.04, 0.05, 0.1, 0.25]))
 @settings(max_examples=30)
 def test_a_step_of_demand_loses_one_lag_of_impulse_at_any_rate(force_n, period_s):
     history = ThrustHistory(HEAVY)

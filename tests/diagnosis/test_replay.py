@@ -16,7 +16,9 @@ HEAVY = limphome.load_vehicle("bluerov2-heavy")
 
 @pytest.fixture(scope="module")
 def dive():
-    return simulated_log(HEAVY, seconds=60)
+    log = simulated_log(HEAVY, seconds=60)
+    log.states[:, 2] += 30  # well clear of the surface
+    return log
 
 
 def verdicts(vehicle, log):

@@ -38,6 +38,7 @@ from limphome.model.vehicle import Vehicle
 _LOOKS_AHEAD_S = 0.25  # without tests: a log's velocity may have been smoothed both ways
 _LEARNS_AFTER_S, _LEARNS_AT_LAST_AFTER_S = 6.0, 30.0
 _LOOK_EVERY_S = 0.5
+_STUCK_SHOWS_IN_S = 4.0  # without tests
 _MOST_SUSPECTS = 2  # a fault is often first taken for a neighbour's
 _SETTLES_IN_S = 1.0  # after arming, or a verdict
 # The score that raises a suspicion. Each raises it for a while, so rough water brings few more.
@@ -217,7 +218,9 @@ class Monitor:
     def _conclude(self, finding: Finding) -> None:
         index, kind, share, confidence, since_s = finding
         status = self.thrusters[index]
-        change = status.conclude(self._now_s, kind, share, self._steady_share(index, since_s))
+        has_lasted = self._now_s - since_s > _STUCK_SHOWS_IN_S
+        steady = self._steady_share(index, since_s) if has_lasted else 0.0
+        change = status.conclude(self._now_s, kind, share, steady)
         text = evidence.observed(status, self._full_n[index], self._now_s - since_s)
         self._tell(index, change, text, confidence)
         self._suspicion.clear()

@@ -16,13 +16,13 @@ from limphome.model.faults import SOUND
 
 # Scores. docs/replay.md gives the highest that sound thrusters have had.
 VERDICT_AT = 2.7
-_SECOND_FAULT_AT = 2.5 * VERDICT_AT  # the first is known only roughly, and leaves residuals
+_OVERWHELMING_AT = 2.5 * VERDICT_AT
 _OVER_PEERS, _OVER_RIVALS = 0.33 * VERDICT_AT, 0.15 * VERDICT_AT
 _LEARNING_PAUSES_AT, _SUSPECT_AT, _SOUND_AT = 0.4 * VERDICT_AT, 0.7 * VERDICT_AT, 0.8 * VERDICT_AT
-_LEAST_WEAK, _WEAK_BELOW = 0.15, 0.55  # shares of its usual thrust
+_LEAST_WEAK, _WEAK_BELOW = 0.15, 0.62  # shares of its usual thrust
 _SECOND_LOOK_S = 5.0  # a stuck thruster is as deaf as a dead one, and its push takes time to show
 _DRIVEN_SHARE, _ENOUGH_THRUST_S = 0.05, 12.0
-_AFLOAT_WEIGHT = 0.3  # of evidence against a propeller that may draw air, if a peer pushes
+_AFLOAT_WEIGHT = 0.6  # of the evidence about a propeller that may draw air
 _FOLLOWS = 0.3  # the share of an axis's quick motion that thrust must explain
 _FORGIVES = 0.2  # seconds against the thrust that each second with it makes up for
 _DRIVES_AXIS = 0.2  # of the axis's scale, at full thrust
@@ -84,13 +84,15 @@ class Observer:
         lead = top - max(scores[:index] + scores[index + 1 :], default=0.0)
         if lead < _OVER_PEERS or not self._can_judge[index]:
             return None
+        # A first fault is known only roughly, and what it leaves may look like a second.
         is_another = self._thrusters[index].kind == SOUND and any(
             each.kind != SOUND for each in self._thrusters
         )
-        if is_another and top < _SECOND_FAULT_AT:
-            return None
         kind, share = suspicion.likeliest(index), suspicion.gain(index)
-        if kind == "weak" and (share > _WEAK_BELOW or self._surface.is_near[index]):
+        may_be_air = kind == "weak" and self._surface.is_near[index]
+        if (is_another or may_be_air) and top < _OVERWHELMING_AT:
+            return None
+        if kind == "weak" and share > _WEAK_BELOW:
             return None
         odds = math.exp(VERDICT_AT + min(lead, top - rival, VERDICT_AT))
         return Finding(
@@ -118,15 +120,10 @@ class Observer:
                 status.phase = Phase.UNTESTED
 
     def _note_thrust(self, elapsed_s: float) -> None:
-        surface = self._surface
         is_driven = np.abs(self._response.gains[DEMAND]) > self._driven_n
         self._driven_s += elapsed_s * is_driven
-        self._weights[:] = 1.0
-        for index in surface.is_near.nonzero()[0].tolist():
-            peers = (other for other in is_driven.nonzero()[0].tolist() if other != index)
-            has_peer = any(surface.vouches(other, index) for other in peers)
-            self._weights[index] = _AFLOAT_WEIGHT * has_peer
-            self._afloat_s[index] += elapsed_s * is_driven[index]
+        self._afloat_s += elapsed_s * (is_driven & self._surface.is_near)
+        self._weights = np.where(self._surface.is_near, _AFLOAT_WEIGHT, 1.0)
 
     def _note_what_can_be_judged(self, elapsed_s: float) -> None:
         """A thruster needs an axis that follows its thrust, and none that goes against it."""

@@ -46,7 +46,7 @@ _PUSH_COSTS = 1.9  # a free size fits anything a little
 _SETTLES_IN_S, _SPREADS_OVER_S = 2.0, 8.0  # a steady residual older than the first is no news
 _DOUBT_OVER_S, _BURST_OVER_S = 0.2, 0.5
 _AS_GOOD = 0.7  # of the highest score
-_REVERSED_BELOW = -0.35  # of the fitted gain, which the moments before the fault pull up
+_REVERSED_BELOW = -0.4  # of the fitted gain, which the moments before the fault pull up
 _STIRS_AT = 0.2  # a score below this has not begun to rise
 _UNMEASURED = 1e12  # a floor under which nothing counts
 
@@ -75,7 +75,7 @@ ALERT = Temper(
     burst_weight=0.0, expected_error=0.5, push_weight=1.4, one_way_weight=1.0,
 )  # fmt: skip
 PATIENT = Temper(
-    steady_weight=0.35, steady_cost=0.7, drift_per_s=0.04, memory_s=60.0, noise_weight=4.0,
+    steady_weight=0.3, steady_cost=0.7, drift_per_s=0.04, memory_s=60.0, noise_weight=4.0,
     burst_weight=0.3, expected_error=0.15, push_weight=0.0, one_way_weight=0.6,
 )  # fmt: skip
 
@@ -110,7 +110,8 @@ class Suspicion:
         kind = _KINDS[int(scores.argmax())]
         if kind != "reversed" and scores[_DEAD] < _AS_GOOD * scores.max():
             return kind
-        return "reversed" if self.gain(index) < _REVERSED_BELOW else "dead"
+        below = _REVERSED_BELOW * (0.3 if kind == "reversed" else 1.0)
+        return "reversed" if self.gain(index) < below else "dead"
 
     def gain(self, index: int) -> float:
         """The least-squares gain, since its score began to rise."""
