@@ -34,15 +34,21 @@ def balance_of(rows: Array, dynamics: Dynamics, per_n: Array, service: Service) 
 
 
 def steady_share(
-    response: Response, dynamics: Dynamics, service: Service, index: int, since_s: float
+    response: Response,
+    dynamics: Dynamics,
+    service: Service,
+    index: int,
+    since_s: float,
+    deaf_s: float,
 ) -> float:
     """The force that a thruster gives though it is deaf, as a share of full; 0 unless it is plain.
 
-    It is what the others leave unexplained along its axis, less what was left before `since_s`.
+    It is what the others leave unexplained along its axis from `deaf_s` on, less what was left
+    before it was suspected, at `since_s`.
     """
     rows, per_n = response.between(-math.inf, math.inf), response.per_n
     rows = rows[np.isfinite(rows[:, THRUST : THRUST + 6]).any(axis=1)]
-    is_before, is_after = rows[:, TO] < since_s - _BEFORE_ONSET_S, rows[:, TO] > since_s
+    is_before, is_after = rows[:, TO] < since_s - _BEFORE_ONSET_S, rows[:, TO] > deaf_s
     if not is_after.any():
         return 0.0
     demand_n = _forces_n(rows, dynamics)
@@ -63,8 +69,8 @@ def steady_share(
     full_n = max(dynamics.force_high_n[index], -dynamics.force_low_n[index])
     information = weights @ per_n[:, index] + 1e-12
     share, sigma = weights @ change / information / full_n, information**-0.5 / full_n
-    is_brief = rows[-1, TO] - since_s < 2.0
-    is_plain = abs(share) > max(_LEAST_STEADY, _STEADY_SIGMAS * sigma) * (1.4 if is_brief else 1.0)
+    is_brief = rows[-1, TO] - deaf_s < 3.5
+    is_plain = abs(share) > max(_LEAST_STEADY, _STEADY_SIGMAS * sigma) * (1.6 if is_brief else 1.0)
     return float(np.clip(share, dynamics.force_low_n[index] / full_n, 1.0) * is_plain)
 
 

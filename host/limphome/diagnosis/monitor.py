@@ -42,7 +42,7 @@ _STUCK_SHOWS_IN_S = 4.0  # without tests
 _MOST_SUSPECTS = 2  # a fault is often first taken for a neighbour's
 _SETTLES_IN_S = 1.0  # after arming, or a verdict
 # The score that raises a suspicion. Each raises it for a while, so rough water brings few more.
-_SUSPECT_AT, _WARIER_BY, _WARY_FOR_S = 0.28, 0.25, 60.0
+_SUSPECT_AT, _WARIER_BY, _WARY_FOR_S = 0.26, 0.12, 40.0
 
 
 class Testing(Enum):
@@ -133,7 +133,8 @@ class Monitor:
             choices = [choice] if (choice := schedule.urgent(time_s)) else []
             is_turn = testing is Testing.ROUTINELY and self._looked_s == time_s
             if not (choices or tester.test) and is_turn and not self._surface.is_near.any():
-                choices = schedule.routine(time_s, demand_n, tester.baseline.sigmas)
+                speed_mps = math.hypot(*self._response.motion[motion.VELOCITY :][:3])
+                choices = schedule.routine(time_s, demand_n, speed_mps, tester.baseline.sigmas)
             if choices and tester.gives_way_to(time_s, choices[0]):
                 tester.start(time_s, choices, demand_n, self._rows, self._history, self.service)
         tested_n = tester.test.demand_n(time_s, demand_n) if tester.test else demand_n
@@ -192,7 +193,11 @@ class Monitor:
         for index, reading in readings:
             status = self.thrusters[index]
             if reading.is_gross and status.phase in (Phase.SUSPECT, Phase.EXAMINED):
-                reading = reading._replace(steady=self._steady_share(index, status.since_s))
+                reading = reading._replace(
+                    steady=self._steady_share(
+                        index, status.since_s, min(status.named_s, self._tester.started_s)
+                    )
+                )
             if change := status.hear(self._now_s, reading):
                 self._tell(index, change, evidence.tested(status, self._full_n[index]))
             if reading.clears:
@@ -219,14 +224,16 @@ class Monitor:
         index, kind, share, confidence, since_s = finding
         status = self.thrusters[index]
         has_lasted = self._now_s - since_s > _STUCK_SHOWS_IN_S
-        steady = self._steady_share(index, since_s) if has_lasted else 0.0
+        steady = self._steady_share(index, since_s, since_s) if has_lasted else 0.0
         change = status.conclude(self._now_s, kind, share, steady)
         text = evidence.observed(status, self._full_n[index], self._now_s - since_s)
         self._tell(index, change, text, confidence)
         self._suspicion.clear()
 
-    def _steady_share(self, index: int, since_s: float) -> float:
-        return steady_share(self._response, self._vehicle.dynamics, self.service, index, since_s)
+    def _steady_share(self, index: int, since_s: float, deaf_s: float) -> float:
+        return steady_share(
+            self._response, self._vehicle.dynamics, self.service, index, since_s, deaf_s
+        )
 
     def _tell(
         self, index: int, change: Change | None, text: str = "", confidence: float | None = None

@@ -9,6 +9,7 @@ import numpy as np
 
 from limphome.arrays import Array
 from limphome.diagnosis.coded_test import MOST_MEMBERS, power
+from limphome.diagnosis.readings import pooled
 from limphome.diagnosis.status import Phase, ThrusterStatus
 from limphome.model.dynamics import Dynamics
 
@@ -16,6 +17,7 @@ IN_USE_SHARE = 0.1  # of full force
 _ROUTINE_EVERY_S = 8.0
 _KNOWN_WITHIN, _FIRST_TESTS = 0.1, 3  # a baseline is first built up to this, in so many tests
 _CALM_CHANGE, _WAITS_FOR_CALM_S = 0.12, 1.5  # of full force, in half a second
+_UNDER_WAY_MPS, _NEARLY_ALIKE = 0.2, 0.02
 _ENERGY_SHARE, _CREDIT_LASTS_S = 0.007, 60.0  # that routine tests may take
 
 
@@ -45,6 +47,8 @@ class Schedule:
     def __init__(self, dynamics: Dynamics, thrusters: Sequence[ThrusterStatus]) -> None:
         self._thrusters = thrusters
         self._full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
+        columns = dynamics.wrench_per_n[list(dynamics.axes)]
+        self._has_spare = (np.linalg.pinv(columns, _NEARLY_ALIKE) @ columns).diagonal() < 0.9
         self.tested_s = np.full(len(thrusters), -math.inf)
         self.silences = np.zeros(len(thrusters), np.int64)  # tests in a row that it did not answer
         self.energy = 0.0, 0.0  # all that the thrusters have taken, and what tests added
@@ -68,15 +72,17 @@ class Schedule:
         self._tests[index] += 1
 
     def urgent(self, time_s: float) -> Choice | None:
-        """The newest suspect that has had no test comes first; the others take turns."""
+        """Of those whose test is due."""
         due = [
-            (_URGENCY[each.phase], not each.readings, each.due_s * (-1 if each.readings else 1), at)
+            (_URGENCY[each.phase], *_claim(each, time_s), at)
             for at, each in enumerate(self._thrusters)
             if each.due_s <= time_s and not each.locked_out
         ]
         return Choice(max(due)[0], max(due)[-1]) if due else None
 
-    def routine(self, time_s: float, wanted_n: Array, sigmas: Array) -> list[Choice]:
+    def routine(
+        self, time_s: float, wanted_n: Array, speed_mps: float, sigmas: Array
+    ) -> list[Choice]:
         """Each is tested at the start, and then while it is used. `sigmas` are the baseline's."""
         shares, waited_s = np.abs(wanted_n) / self._full_n, time_s - self.tested_s
         change, self._last_n = np.abs(wanted_n - self._last_n) / self._full_n, wanted_n
@@ -91,6 +97,8 @@ class Schedule:
         is_due = (waited_s > _ROUTINE_EVERY_S) & (self._peak_n > IN_USE_SHARE * self._full_n)
         is_due &= self._credit > 0.0
         may_join = is_new | is_due | (is_working & (waited_s > _ROUTINE_EVERY_S / 2))
+        # A level that no other thruster can cancel would push it off its station.
+        may_join &= self._has_spare | (speed_mps > _UNDER_WAY_MPS)
         ranked = sorted(
             (at for at, each in enumerate(self._thrusters) if may_join[at] and all(each.gains)),
             key=lambda at: (not (is_new[at] or is_due[at]), not is_working[at], self.tested_s[at]),
@@ -99,3 +107,11 @@ class Schedule:
             return []
         urgency = Urgency.FIRST if is_new[ranked[0]] else Urgency.ROUTINE
         return [Choice(urgency, at) for at in ranked[:MOST_MEMBERS]]
+
+
+def _claim(status: ThrusterStatus, time_s: float) -> tuple[bool, float]:
+    """The newest suspect that has had no test comes first; then one that has read low, or waited."""
+    if not status.readings:
+        return True, status.due_s
+    seen = pooled(status.readings)
+    return False, (time_s - status.due_s) / _ROUTINE_EVERY_S - abs(seen.share) - seen.sigma

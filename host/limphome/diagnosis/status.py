@@ -24,7 +24,7 @@ from limphome.model.faults import GAINS, SOUND
 
 FIRST_RETEST_S, _RETEST_AT_MOST_EVERY_S = 8.0, 60.0
 _SUSPECT_SIGMAS = 1.9
-_RECOVERED_ABOVE = 0.8
+_RECOVERED_ABOVE, _DROWNED = 0.8, 0.2
 _WEAK_READINGS, _SETTLING_READINGS, _MOST_READINGS = 3, 4, 9
 _RESTS_FOR_S = 5.0  # after tests that decided nothing
 _RELAPSE_WITHIN_S, _MOST_READMISSIONS = 7.0, 2
@@ -59,6 +59,7 @@ class ThrusterStatus:
         self.readings: list[Reading] = []  # since it was last suspected or examined
         self.due_s = math.inf  # of the next test that it needs, routine ones aside
         self.since_s = math.inf  # when it was first suspected of its present fault
+        self.named_s = math.inf  # and when that was confirmed
         self._retest_every_s = FIRST_RETEST_S
         self._rests_until_s = self._readmitted_s = -math.inf
         self._readmissions = 0
@@ -101,7 +102,7 @@ class ThrusterStatus:
         if self.phase not in (Phase.UNTESTED, Phase.SOUND):
             return None
         self.phase, self.readings, self.due_s = Phase.SUSPECT, [], time_s
-        self.since_s = time_s
+        self.since_s, self.named_s = time_s, math.inf
         return Change.SUSPECTED
 
     def conclude(self, time_s: float, kind: str, share: float, steady: float) -> Change | None:
@@ -156,7 +157,9 @@ class ThrusterStatus:
             return self._condemn(time_s, "weak", Phase.FAULTY)
         # The nearer to usual that it reads, the sooner it is let be.
         is_hopeless = len(low) > 1 and pooled(low).share > WEAK_BELOW + 0.2 / len(low)
-        if len(self.readings) >= _MOST_READINGS or is_hopeless:
+        # Where the noise drowns the signal, only a very low reading is worth pursuing.
+        is_drowned = reading.sigma > _DROWNED and pooled(self.readings).share > 0.55
+        if len(self.readings) >= _MOST_READINGS or is_hopeless or is_drowned:
             self._rests_until_s = time_s + _RESTS_FOR_S
             return self._clear(Phase.SOUND if is_hopeless else Phase.UNTESTED)
         return None
@@ -206,6 +209,7 @@ class ThrusterStatus:
         if is_relapse:
             kind, phase = "intermittent", Phase.WRITTEN_OFF
         self.phase, self.kind, self._retest_every_s = phase, kind, FIRST_RETEST_S
+        self.named_s = time_s
         self.due_s = time_s if phase is Phase.EXAMINED else math.inf
         return Change.VERDICT
 

@@ -57,7 +57,7 @@ class Tester:
         self._demodulator = Demodulator(response.scale, stream is Stream.NAVIGATION)
         self._usual_per_n = response.per_n
         self.test: CodedTest | None = None
-        self.urgency = Urgency.ROUTINE
+        self.urgency, self.started_s = Urgency.ROUTINE, -math.inf  # of the latest test
         self._latest = np.array([[-math.inf, 0.0, 1.0]] * len(thrusters))  # time, log share, sigma
         self._low: list[list[Lesson]] = [[] for _ in thrusters]
         self._beats = 0  # after which it is next looked at
@@ -99,7 +99,7 @@ class Tester:
         starts_s = time_s + CYCLE_S * math.ceil(wait_s / CYCLE_S)
         beat_s = CYCLE_S * round(beat_s / CYCLE_S)
         self.test = CodedTest(members, starts_s, beat_s, self._dynamics, service, self._random)
-        self.urgency, self._beats = choices[0].urgency, BLOCK_BEATS
+        self.urgency, self.started_s, self._beats = choices[0].urgency, time_s, BLOCK_BEATS
 
     def readings(self, time_s: float, gains: Array) -> list[tuple[int, Reading]]:
         """Empty until the test is over. It goes on while it has not shown enough."""
