@@ -14,10 +14,10 @@ from realtime import LIMPHOME, calm_scenario, rehearsal, write_long_log
 from timing import best_of, header, row
 
 import limphome
-from identification.log_kit import simulated_log, write_table
 from limphome.records.tables import write_forces
 from limphome.survival.failures import all_failures
 from limphome.training.task import load_task
+from log_kit import simulated_log, write_table
 from vehicles import random_vehicle, random_vehicle_keys
 
 

@@ -14,11 +14,15 @@ from log_kit import simulated_log, without_velocity, write_table
 HEAVY = limphome.load_vehicle("bluerov2-heavy")
 
 
-@pytest.fixture(scope="module")
-def dive():
-    log = simulated_log(HEAVY, seconds=60)
+def deep_log(**keys):
+    log = simulated_log(HEAVY, seconds=60, **keys)
     log.states[:, 2] += 30  # well clear of the surface
     return log
+
+
+@pytest.fixture(scope="module")
+def dive():
+    return deep_log()
 
 
 def verdicts(vehicle, log):
@@ -46,7 +50,7 @@ def test_an_edited_channel_is_named_soon_and_by_its_kind(dive, edit, kind, chann
 @pytest.mark.parametrize(("gain", "kind"), [(0.0, "dead"), (-1.0, "reversed")])
 @pytest.mark.parametrize("has_dvl", [True, False])
 def test_a_fault_that_was_there_from_the_start_is_named(gain, kind, has_dvl):
-    log = simulated_log(HEAVY, gains=np.where(np.arange(8) == 1, gain, 1.0), seconds=40)
+    log = deep_log(gains=np.where(np.arange(8) == 1, gain, 1.0))
     found = verdicts(HEAVY, log if has_dvl else without_velocity(log, has_accelerometer=True))
     assert {name for name, _ in found} == {"front-left"}
     assert found[-1][1] == kind
@@ -68,7 +72,7 @@ def test_a_thruster_that_works_again_is_taken_back(dive):
 @pytest.mark.parametrize("gain", [0.0, 0.4, 1.6])
 def test_a_change_in_all_thrust_blames_no_thruster(gain):
     gains = np.where(np.arange(600) < 300, 1.0, gain)[:, None]
-    assert verdicts(HEAVY, simulated_log(HEAVY, gains=gains, seconds=60)) == []
+    assert verdicts(HEAVY, deep_log(gains=gains)) == []
 
 
 @pytest.mark.parametrize("from_s", [0.0, 30.0])
@@ -79,7 +83,7 @@ def test_a_log_with_every_channel_mirrored_is_not_judged(dive, from_s):
 
 
 def test_motion_that_has_nothing_to_do_with_the_commands_is_not_judged(dive):
-    other = simulated_log(HEAVY, seconds=60, seed=1)
+    other = deep_log(seed=1)
     result = limphome.replay(HEAVY, replace(dive, commands=other.commands))
     assert (result.diagnoses, result.sound) == ([], ())
     assert result.unjudged.startswith("Could not judge")

@@ -1,6 +1,7 @@
 """Judges by passive evidence alone, where nothing can be tested: in watch mode, and in logs."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ _OVERWHELMING_AT = 2.5 * VERDICT_AT
 _OVER_PEERS, _OVER_RIVALS = 0.33 * VERDICT_AT, 0.15 * VERDICT_AT
 _LEARNING_PAUSES_AT, _SUSPECT_AT, _SOUND_AT = 0.4 * VERDICT_AT, 0.7 * VERDICT_AT, 0.8 * VERDICT_AT
 _LEAST_WEAK, _WEAK_BELOW = 0.15, 0.62  # shares of its usual thrust
+_A_MOMENT_S = 2.0  # for so long, one thruster may well have been doing all the work
 _SECOND_LOOK_S = 5.0  # a stuck thruster is as deaf as a dead one, and its push takes time to show
 _DRIVEN_SHARE, _ENOUGH_THRUST_S = 0.05, 12.0
 _AFLOAT_WEIGHT = 0.6  # of the evidence about a propeller that may draw air
@@ -56,6 +58,8 @@ class Observer:
         self._is_telling = self._drives.any(axis=1) & ~np.isin(_AXES, ("roll", "pitch"))
         self._against_s = np.zeros(6)  # for how long each axis has moved against its thrust
         self._is_against = np.zeros(len(thrusters), np.bool_)
+        self._is_powerless = False
+        self._earlier = deque([suspicion.best.tolist()], maxlen=2)  # at the last reviews
         self._can_judge = [False] * len(thrusters)
         self._second_look: tuple[float, Finding] | None = None
 
@@ -66,7 +70,7 @@ class Observer:
 
     def observe(self, row: Row) -> Finding | None:
         self._suspicion.observe(self._response, row.from_s, row.to_s, self._weights)
-        finding = self._find()
+        finding = self._find(row.to_s)
         if finding and finding.kind == "dead":
             self._second_look = row.to_s + _SECOND_LOOK_S, finding
         elif finding:
@@ -75,30 +79,36 @@ class Observer:
             finding, self._second_look = self._second_look[1], None
         return finding
 
-    def _find(self) -> Finding | None:
+    def _find(self, time_s: float) -> Finding | None:
         suspicion = self._suspicion
         *scores, rival = suspicion.best.tolist()
-        if (top := max(scores)) < VERDICT_AT or top - rival < _OVER_RIVALS:
+        if (top := max(scores)) < VERDICT_AT:
             return None
         index = scores.index(top)
         lead = top - max(scores[:index] + scores[index + 1 :], default=0.0)
-        if lead < _OVER_PEERS or not self._can_judge[index]:
-            return None
-        # A first fault is known only roughly, and what it leaves may look like a second.
-        is_another = self._thrusters[index].kind == SOUND and any(
-            each.kind != SOUND for each in self._thrusters
-        )
+        since_s = float(suspicion.since_s[index])
         kind, share = suspicion.likeliest(index), suspicion.gain(index)
-        may_be_air = kind == "weak" and self._surface.is_near[index]
-        if (is_another or may_be_air) and top < _OVERWHELMING_AT:
-            return None
-        if kind == "weak" and share > _WEAK_BELOW:
+        # The jolt of losing all thrust may look like one thruster's, until a rival catches up.
+        before = self._earlier[0]
+        over_rivals = max(_OVER_RIVALS, before[index] - before[-1])
+        is_ahead = lead > _OVER_PEERS and top - rival > over_rivals
+        if not is_ahead or top < self._score_needed(index, kind, share, time_s - since_s):
             return None
         odds = math.exp(VERDICT_AT + min(lead, top - rival, VERDICT_AT))
-        return Finding(
-            index, kind, max(share, _LEAST_WEAK), round(odds / (1.0 + odds), 4),
-            float(suspicion.since_s[index]),
-        )  # fmt: skip
+        return Finding(index, kind, max(share, _LEAST_WEAK), round(odds / (1 + odds), 4), since_s)
+
+    def _score_needed(self, index: int, kind: str, share: float, lasted_s: float) -> float:
+        is_too_slow = self._response.period_s >= _SLOWEST_ROWS_S
+        if is_too_slow or self._is_against[index] or (kind == "weak" and share > _WEAK_BELOW):
+            return math.inf
+        kinds = [each.kind for each in self._thrusters]
+        # A first fault is known only roughly, and what it leaves may look like a second.
+        is_another = kinds[index] == SOUND and set(kinds) != {SOUND}
+        may_be_air = kind == "weak" and self._surface.is_near[index]
+        is_doubtful = (
+            is_another or may_be_air or lasted_s < _A_MOMENT_S or not self._can_judge[index]
+        )
+        return _OVERWHELMING_AT if is_doubtful else VERDICT_AT
 
     def review(self, elapsed_s: float) -> None:
         self._note_thrust(elapsed_s)
@@ -107,14 +117,13 @@ class Observer:
         alive = self._suspicion.alive
         np.minimum(np.maximum(alive, -_SOUND_AT, out=alive), 2.0 * _SOUND_AT, out=alive)
         scores = self._suspicion.best.tolist()
+        self._earlier.append(scores)
         for index, status in enumerate(self._thrusters):
             if status.kind != SOUND:
                 continue
-            if not self._can_judge[index]:
-                status.phase = Phase.UNTESTED
-            elif scores[index] > _SUSPECT_AT:
+            if scores[index] > _SUSPECT_AT and self._can_judge[index]:
                 status.phase = Phase.SUSPECT
-            elif alive[index] > _SOUND_AT:
+            elif alive[index] > _SOUND_AT and self._can_judge[index]:
                 status.phase = Phase.SOUND
             elif alive[index] < 0.0 or status.phase is Phase.SUSPECT:
                 status.phase = Phase.UNTESTED
@@ -128,14 +137,18 @@ class Observer:
     def _note_what_can_be_judged(self, elapsed_s: float) -> None:
         """A thruster needs an axis that follows its thrust, and none that goes against it."""
         suspicion, follows = self._suspicion, self._response.follows
-        is_mirrored = suspicion.mirrored > max(VERDICT_AT, suspicion.best[:-1].max())
+        telling = max(VERDICT_AT, suspicion.best[:-1].max())
+        is_mirrored = suspicion.mirrored > max(telling, suspicion.powerless)
+        self._is_powerless = suspicion.powerless > telling
+        if is_mirrored:
+            self._response.skip_unlearned()  # or that would soon pass for normal
         is_following = follows > _FOLLOWS
         is_against = self._is_telling & ((follows < -_FOLLOWS) | is_mirrored)
         self._against_s += elapsed_s * np.where(is_against, 1.0, -_FORGIVES * is_following)
         against = np.maximum(self._against_s, 0.0, out=self._against_s) > 0.0
         # Where several axes are the wrong way round, nothing in the log can be trusted.
         self._is_against = against @ self._drives | (np.count_nonzero(against) > 1)
-        suspicion.alive[self._is_against] = 0.0
+        suspicion.alive[self._is_against | self._is_powerless] = -_SOUND_AT
         can_judge = is_following @ self._drives & ~self._is_against
         self._can_judge = (can_judge & (self._response.period_s < _SLOWEST_ROWS_S)).tolist()
 
@@ -171,6 +184,8 @@ class Observer:
             return f"there was too little thrust in these {under_way_s:.0f} s."
         if self._afloat_s[index] > self._driven_s[index] / 2:
             return "the vehicle was mostly at the surface, where propellers draw air."
+        if self._is_powerless:
+            return "thrust no longer moves the vehicle. It may be held, ashore or without power."
         if not self._can_judge[index]:
             return "the motion hardly follows the thrust. Check that the file is this vehicle's."
-        return "the thrust changed too little to show in the motion."
+        return "the motion showed too little of the changes in thrust."

@@ -48,10 +48,14 @@ class Regression:
         self.coefficients -= excess[..., None] * column
 
     def explained_share(self, band: int) -> Array:
-        """The inputs' effect, as a share of that and the usual residual together."""
-        inputs = self._inputs
-        driving, sums = self.coefficients[band, :, :inputs], self._sums[band, :, :inputs, :inputs]
-        energy = np.einsum("ai,aij,aj->a", driving, sums, driving)
+        """How much the inputs lessen the residual, as a share of that and the usual residual."""
+        inputs, model = self._inputs, self.coefficients[band]
+        driving, sums = model[:, :inputs], self._sums[band, :, :inputs]
+        # Were the inputs left out, the residual r would be r + u, and its square larger by this.
+        u_times = np.einsum("ai,aij->aj", driving, sums)
+        u_u = (u_times[:, :inputs] * driving).sum(axis=1)
+        u_r = u_times[:, -1] - (u_times[:, :-1] * model).sum(axis=1)
+        energy = np.maximum(u_u + 2.0 * u_r, 0.0)
         samples = self._learned_s[band].clip(1.0, _MEMORY_S) / self._independent_s[band]
         return np.asarray(energy / (energy + samples * self.variance[band]))
 

@@ -40,7 +40,7 @@ _RIVALS = np.array([
     [1.0, 1.0, 0.0, 1.0, 1.0, 1.0],  # on the seabed, or afloat
     [1.0, 1.0, 0.3, 0.3, 0.3, 1.0],
 ])  # fmt: skip
-_MIRRORED = 0
+_MIRRORED, _POWERLESS = 0, 1
 _PUSH = _COUNT  # a thruster's last score: for a force along its axis, whatever its demand
 _PUSH_COSTS = 1.9  # a free size fits anything a little
 _SETTLES_IN_S, _SPREADS_OVER_S = 2.0, 8.0  # a steady residual older than the first is no news
@@ -103,6 +103,11 @@ class Suspicion:
     def mirrored(self) -> float:
         """The score for the vehicle moving against all of its thrust."""
         return float(self._scores[-1, _MIRRORED])
+
+    @property
+    def powerless(self) -> float:
+        """The score for none of its thrust moving it."""
+        return float(self._scores[-1, _POWERLESS])
 
     def likeliest(self, index: int) -> str:
         """Dead is the commonest fault, so a milder one must fit plainly better."""
