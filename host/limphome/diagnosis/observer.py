@@ -15,10 +15,12 @@ from limphome.diagnosis.surface import Surface
 from limphome.diagnosis.suspicion import Suspicion
 from limphome.model.faults import SOUND
 
-# Scores. docs/replay.md gives the highest that sound thrusters have had.
+# Scores. In the real logs of docs/replay.md, no sound thruster has got past 2.
 VERDICT_AT = 2.7
 _OVERWHELMING_AT = 2.5 * VERDICT_AT
-_OVER_PEERS, _OVER_RIVALS = 0.33 * VERDICT_AT, 0.15 * VERDICT_AT
+_ALONE_AT = 1.5 * VERDICT_AT  # with no peer on its axis, any push there looks like its doing
+_OVER_PEERS, _OVER_RIVALS = 0.33 * VERDICT_AT, 0.2 * VERDICT_AT
+_RIVAL_LINGERS_S = 15.0  # a lead must come from its own rise, not from the end of a contact
 _LEARNING_PAUSES_AT, _SUSPECT_AT, _SOUND_AT = 0.4 * VERDICT_AT, 0.7 * VERDICT_AT, 0.8 * VERDICT_AT
 _LEAST_WEAK, _WEAK_BELOW = 0.15, 0.62  # shares of its usual thrust
 _A_MOMENT_S = 2.0  # for so long, one thruster may well have been doing all the work
@@ -56,10 +58,13 @@ class Observer:
         self._driven_s, self._afloat_s = np.zeros((2, len(thrusters)))
         # Few files have the levers of roll and pitch right.
         self._is_telling = self._drives.any(axis=1) & ~np.isin(_AXES, ("roll", "pitch"))
+        is_shared = self._is_telling & (self._drives.sum(axis=1) > 1)
+        self._is_alone = ~(is_shared @ self._drives)
         self._against_s = np.zeros(6)  # for how long each axis has moved against its thrust
         self._is_against = np.zeros(len(thrusters), np.bool_)
         self._is_powerless = False
         self._earlier = deque([suspicion.best.tolist()], maxlen=2)  # at the last reviews
+        self._rival_peak = 0.0
         self._can_judge = [False] * len(thrusters)
         self._second_look: tuple[float, Finding] | None = None
 
@@ -90,8 +95,9 @@ class Observer:
         kind, share = suspicion.likeliest(index), suspicion.gain(index)
         # The jolt of losing all thrust may look like one thruster's, until a rival catches up.
         before = self._earlier[0]
-        over_rivals = max(_OVER_RIVALS, before[index] - before[-1])
-        is_ahead = lead > _OVER_PEERS and top - rival > over_rivals
+        is_gaining = top - rival > before[index] - before[-1]
+        rival = max(rival, self._rival_peak)
+        is_ahead = is_gaining and lead > _OVER_PEERS and top - rival > _OVER_RIVALS
         if not is_ahead or top < self._score_needed(index, kind, share, time_s - since_s):
             return None
         odds = math.exp(VERDICT_AT + min(lead, top - rival, VERDICT_AT))
@@ -105,10 +111,9 @@ class Observer:
         # A first fault is known only roughly, and what it leaves may look like a second.
         is_another = kinds[index] == SOUND and set(kinds) != {SOUND}
         may_be_air = kind == "weak" and self._surface.is_near[index]
-        is_doubtful = (
-            is_another or may_be_air or lasted_s < _A_MOMENT_S or not self._can_judge[index]
-        )
-        return _OVERWHELMING_AT if is_doubtful else VERDICT_AT
+        if is_another or may_be_air or lasted_s < _A_MOMENT_S or not self._can_judge[index]:
+            return _OVERWHELMING_AT
+        return _ALONE_AT if self._is_alone[index] else VERDICT_AT
 
     def review(self, elapsed_s: float) -> None:
         self._note_thrust(elapsed_s)
@@ -118,6 +123,7 @@ class Observer:
         np.minimum(np.maximum(alive, -_SOUND_AT, out=alive), 2.0 * _SOUND_AT, out=alive)
         scores = self._suspicion.best.tolist()
         self._earlier.append(scores)
+        self._rival_peak = max(scores[-1], self._rival_peak * (1 - elapsed_s / _RIVAL_LINGERS_S))
         for index, status in enumerate(self._thrusters):
             if status.kind != SOUND:
                 continue
