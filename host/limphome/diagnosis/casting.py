@@ -43,14 +43,13 @@ class Casting:
         service: Service,
     ) -> list[Member]:
         """`audible_n` is the swing at which each stands clear of the noise."""
-        urgency, first = choices[0]
+        urgency, first, side = choices[0]
         advance_mps = velocity @ self._dynamics.wrench_per_n * self._dynamics.in_fluid
         status, hardest = self._thrusters[first], np.abs(wanted_n / self._full_n).max()
         least = (_LEAST_SWING + _SWING_BY_THRUST * hardest) * (
             1.3 if urgency > Urgency.FIRST else 1
         )
         swings = np.maximum(audible_n / self._full_n, least)
-        side = status.next_side if urgency > Urgency.FIRST else 0
         # One that may be weak is tested as its baseline was, since its level alters its answer.
         if urgency <= Urgency.FIRST or (status.readings and status.readings[-1].share > 0.35):
             member = self._member(first, side, swings[first], wanted_n, advance_mps)

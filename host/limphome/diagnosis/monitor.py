@@ -14,6 +14,7 @@ import numpy as np
 from limphome.arrays import Array
 from limphome.board.status import EscTelemetry
 from limphome.diagnosis import evidence, motion
+from limphome.diagnosis.alert import Alert
 from limphome.diagnosis.balance import balance_of, steady_share
 from limphome.diagnosis.motion import MotionRows, Row
 from limphome.diagnosis.observer import Finding, Observer
@@ -25,7 +26,7 @@ from limphome.diagnosis.service import Service
 from limphome.diagnosis.stalls import Stalls
 from limphome.diagnosis.status import Change, Phase, ThrusterStatus
 from limphome.diagnosis.surface import Surface
-from limphome.diagnosis.suspicion import ALERT, PATIENT, Suspicion
+from limphome.diagnosis.suspicion import PATIENT, Suspicion
 from limphome.diagnosis.tester import Tester
 from limphome.diagnosis.thrust_history import ThrustHistory
 from limphome.diagnosis.weight import Weight
@@ -41,8 +42,6 @@ _LOOK_EVERY_S = 0.5
 _STUCK_SHOWS_IN_S = 4.0  # without tests
 _MOST_SUSPECTS = 2  # a fault is often first taken for a neighbour's
 _SETTLES_IN_S = 1.0  # after arming, or a verdict
-# The score that raises a suspicion. Each raises it for a while, so rough water brings few more.
-_SUSPECT_AT, _WARIER_BY, _WARY_FOR_S = 0.26, 0.12, 40.0
 
 
 class Testing(Enum):
@@ -78,10 +77,8 @@ class Monitor:
         self._witnesses = Witnesses(dynamics, self.thrusters, self._surface, self._restraint)
         self.schedule = Schedule(dynamics, self.thrusters)
         self._start_testing()
-        self._everyone = np.ones(len(self.thrusters))
         self._now_s = self._looked_s = self._steered_s = -math.inf
         self._settled_s = math.inf
-        self._suspect_at = _SUSPECT_AT
         self._events: list[Event] = []
 
     @property
@@ -159,7 +156,8 @@ class Monitor:
     def _start_learning(self) -> None:
         """What one kind of sensor taught does not hold for another."""
         self._stream, self._response = self._rows.stream, Response(self._vehicle.dynamics)
-        self._suspicion = Suspicion(self._response, ALERT if self._may_test else PATIENT)
+        self._suspicion = Suspicion(self._response, PATIENT)
+        self._alert = Alert(self._response)
         self._observer = Observer(
             self._response, self._suspicion, self.thrusters, self._surface, self._full_n
         )
@@ -181,13 +179,9 @@ class Monitor:
             if finding := self._observer.observe(row):
                 self._conclude(finding)
             return
-        suspicion = self._suspicion
-        suspicion.observe(self._response, row.from_s, row.to_s, self._everyone)
-        index = int(suspicion.best[:-1].argmax())
-        if suspicion.best[index] > self._suspect_at:
-            if self.states.count(Phase.SUSPECT.value) < _MOST_SUSPECTS:
-                self._tell(index, self.thrusters[index].suspect(self._now_s))
-            suspicion.cap(self._suspect_at)
+        index = self._alert.observe(row)
+        if index is not None and self.states.count(Phase.SUSPECT.value) < _MOST_SUSPECTS:
+            self._tell(index, self.thrusters[index].suspect(self._now_s))
 
     def _hear(self, readings: list[tuple[int, Reading]]) -> None:
         for index, reading in readings:
@@ -201,7 +195,7 @@ class Monitor:
             if change := status.hear(self._now_s, reading):
                 self._tell(index, change, evidence.tested(status, self._full_n[index]))
             if reading.clears:
-                self._suspicion.clear(index)
+                self._alert.clear(index)
         if readings:
             self._publish()
             usable = [at for at, each in enumerate(self.thrusters) if each.in_service]
@@ -244,7 +238,8 @@ class Monitor:
             if self._restraint.condition is Condition.FREE:
                 self._say("probe", f"Testing {status.name}: the motion was not as expected.")
         elif change is Change.CLEARED:
-            self._suspect_at *= 1.0 + _WARIER_BY
+            self._alert.proved_groundless()
+            self._alert.clear(index)
         elif change is Change.READMITTED:
             self._say("recovery", f"{status.name} works again, and is back in service.")
         elif change is Change.VERDICT:
@@ -254,6 +249,7 @@ class Monitor:
             )
         if change in (Change.VERDICT, Change.READMITTED):
             self._response.skip_unlearned()
+            self._alert.clear()
             self._suspicion.clear()
             self._tester.test, self._settled_s = None, self._now_s + _SETTLES_IN_S / 2
         self._publish()
@@ -264,7 +260,6 @@ class Monitor:
         rows, self._looked_s = response.latest(_LOOK_EVERY_S), time_s
         if not len(rows):
             return
-        self._suspect_at += (_SUSPECT_AT - self._suspect_at) * _LOOK_EVERY_S / _WARY_FOR_S
         self._surface.observe(response.motion)
         if not self._may_test:
             self._observer.review(_LOOK_EVERY_S)

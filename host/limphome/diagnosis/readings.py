@@ -80,6 +80,15 @@ def pooled(readings: Sequence[Reading]) -> Reading:
     return readings[-1]._replace(share=share, sigma=total**-0.5)
 
 
+def strength(readings: Sequence[Reading]) -> float:
+    """Its share of its usual thrust, with more say for the way whose usual is better known."""
+    sides = [pooled(side) for side in by_side(readings)]
+    weights = [1.0 / (each.sigma**2 + (0.6 * each.usual_sigma) ** 2 + 1e-6) for each in sides]
+    return sum(w * each.share for w, each in zip(weights, sides, strict=True)) / (
+        sum(weights) + 1e-12
+    )
+
+
 def by_side(readings: Sequence[Reading]) -> list[list[Reading]]:
     return [each for side in (1, -1) if (each := [one for one in readings if one.side == side])]
 
@@ -94,7 +103,7 @@ def shortfall_sigmas(readings: Sequence[Reading]) -> float:
     for side in sides:
         seen = pooled(side)
         # Where both ways' usual strengths are only guesses, they are much the same guess.
-        usual_sigma = seen.usual_sigma * (1.2 if len(sides) > 1 and seen.usual_sigma > 0.15 else 1)
+        usual_sigma = seen.usual_sigma * (1.1 if len(sides) > 1 and seen.usual_sigma > 0.15 else 1)
         spread = usual_sigma**2 + VARIES**2 / len(side)
         misses = np.maximum(_SOUND_SHARES - seen.share, 0.0) ** 2 / seen.sigma**2
         chi_square += float((misses + np.log(_SOUND_SHARES) ** 2 / spread).min())

@@ -17,6 +17,7 @@ IN_USE_SHARE = 0.1  # of full force
 _ROUTINE_EVERY_S = 8.0
 _KNOWN_WITHIN, _FIRST_TESTS = 0.1, 3  # a baseline is first built up to this, in so many tests
 _CALM_CHANGE, _WAITS_FOR_CALM_S = 0.12, 1.5  # of full force, in half a second
+_TURNS_BELOW = 0.35  # of full force
 _UNDER_WAY_MPS, _NEARLY_ALIKE = 0.2, 0.02
 _ENERGY_SHARE, _CREDIT_LASTS_S = 0.007, 60.0  # that routine tests may take
 
@@ -41,6 +42,7 @@ _URGENCY = {
 class Choice(NamedTuple):
     urgency: Urgency
     thruster: int  # that needs the test
+    side: int = 0  # +1 forward, -1 in reverse, 0 the way that it is going
 
 
 class Schedule:
@@ -49,6 +51,7 @@ class Schedule:
         self._full_n = np.maximum(dynamics.force_high_n, -dynamics.force_low_n)
         columns = dynamics.wrench_per_n[list(dynamics.axes)]
         self._has_spare = (np.linalg.pinv(columns, _NEARLY_ALIKE) @ columns).diagonal() < 0.9
+        self._may_turn = self._has_spare & (dynamics.force_low_n < 0)
         self.tested_s = np.full(len(thrusters), -math.inf)
         self.silences = np.zeros(len(thrusters), np.int64)  # tests in a row that it did not answer
         self.energy = 0.0, 0.0  # all that the thrusters have taken, and what tests added
@@ -78,7 +81,10 @@ class Schedule:
             for at, each in enumerate(self._thrusters)
             if each.due_s <= time_s and not each.locked_out
         ]
-        return Choice(max(due)[0], max(due)[-1]) if due else None
+        if not due:
+            return None
+        urgency, *_, index = max(due)
+        return Choice(urgency, index, self._thrusters[index].next_side)
 
     def routine(
         self, time_s: float, wanted_n: Array, speed_mps: float, sigmas: Array
@@ -93,7 +99,10 @@ class Schedule:
         is_working = shares > IN_USE_SHARE
         is_vague = sigmas[np.arange(len(shares)), (wanted_n < 0).astype(np.int64)] > _KNOWN_WITHIN
         is_vague &= is_working & (self.silences == 0) & (self._tests < _FIRST_TESTS)
-        is_new = (self._tests == 0) | is_vague
+        # Its two ways differ, so where that costs little it is tested the other way too.
+        needs_turning = (sigmas.max(axis=1) > 1.0) & self._may_turn & (shares < _TURNS_BELOW)
+        needs_turning &= (self.silences == 0) & (self._tests <= _FIRST_TESTS) & ~is_vague
+        is_new = (self._tests == 0) | is_vague | needs_turning
         is_due = (waited_s > _ROUTINE_EVERY_S) & (self._peak_n > IN_USE_SHARE * self._full_n)
         is_due &= self._credit > 0.0
         may_join = is_new | is_due | (is_working & (waited_s > _ROUTINE_EVERY_S / 2))
@@ -106,7 +115,9 @@ class Schedule:
         if not (ranked and (is_new | is_due)[ranked[0]]):
             return []
         urgency = Urgency.FIRST if is_new[ranked[0]] else Urgency.ROUTINE
-        return [Choice(urgency, at) for at in ranked[:MOST_MEMBERS]]
+        first, *rest = ranked[:MOST_MEMBERS]
+        side = int(np.sign(sigmas[first, 0] - sigmas[first, 1])) * int(needs_turning[first])
+        return [Choice(urgency, first, side), *(Choice(urgency, at) for at in rest)]
 
 
 def _claim(status: ThrusterStatus, time_s: float) -> tuple[bool, float]:

@@ -19,6 +19,7 @@ from limphome.diagnosis.readings import (
     by_side,
     pooled,
     shortfall_sigmas,
+    strength,
 )
 from limphome.model.faults import GAINS, SOUND
 
@@ -144,7 +145,7 @@ class ThrusterStatus:
             for each in self.readings
             if not each.is_gross and each.answer is not Answer.UNCLEAR
         ]
-        is_low = len(low) > 1 and pooled(low).share < _RECOVERED_ABOVE
+        is_low = len(low) > 1 and strength(low) < _RECOVERED_ABOVE
         if reading.clears and not is_low:
             return self._clear(Phase.SOUND)
         if failed := _grossly_failed(trusted, self.reversible):
@@ -153,12 +154,13 @@ class ThrusterStatus:
             kind = self._or_stuck(kind, reading.steady)
             return self._condemn(time_s, kind, Phase.EXAMINED)
         if _is_weak(trusted, self.reversible):
-            self.readings, self.share = trusted, pooled(trusted).share
+            self.readings, self.share = trusted, strength(trusted)
             return self._condemn(time_s, "weak", Phase.FAULTY)
         # The nearer to usual that it reads, the sooner it is let be.
-        is_hopeless = len(low) > 1 and pooled(low).share > WEAK_BELOW + 0.2 / len(low)
+        is_hopeless = len(low) > 1 and strength(low) > WEAK_BELOW + 0.2 / len(low)
         # Where the noise drowns the signal, only a very low reading is worth pursuing.
-        is_drowned = reading.sigma > _DROWNED and pooled(self.readings).share > 0.55
+        seen = pooled(self.readings)
+        is_drowned = seen.sigma > _DROWNED and seen.share > 0.55
         if len(self.readings) >= _MOST_READINGS or is_hopeless or is_drowned:
             self._rests_until_s = time_s + _RESTS_FOR_S
             return self._clear(Phase.SOUND if is_hopeless else Phase.UNTESTED)
@@ -246,9 +248,10 @@ def _is_weak(readings: Sequence[Reading], reversible: bool) -> bool:
     """Both ways, since the water that flows into a propeller weakens it one way only."""
     if len(readings) < _WEAK_READINGS or any(each.trust >= Trust.AFLOAT for each in readings):
         return False
-    shares = [pooled(side).share for side in by_side(readings)]
-    is_low = len(shares) > reversible and max(shares) < 0.85 and pooled(readings).share < WEAK_BELOW
-    return is_low and min(shares) > 0.1 and shortfall_sigmas(readings) > WEAK_SIGMAS
+    sides = [pooled(side) for side in by_side(readings)]
+    is_low = all(0.1 < each.share < WEAK_BELOW + 1.5 * each.usual_sigma for each in sides)
+    is_low &= len(sides) > reversible and strength(readings) < WEAK_BELOW
+    return is_low and shortfall_sigmas(readings) > WEAK_SIGMAS
 
 
 def _kind_of(readings: Sequence[Reading], reversible: bool) -> str | None:

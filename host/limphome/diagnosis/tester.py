@@ -17,7 +17,7 @@ from limphome.diagnosis.readings import SURE_SIGMAS, Reading
 from limphome.diagnosis.response import FROM, MOTION, SCREW_SPEED_MPS, TO, Response
 from limphome.diagnosis.schedule import Choice, Schedule, Urgency
 from limphome.diagnosis.service import Service
-from limphome.diagnosis.status import ThrusterStatus
+from limphome.diagnosis.status import Phase, ThrusterStatus
 from limphome.diagnosis.surface import Surface
 from limphome.diagnosis.thrust_history import START_UP_S, ThrustHistory
 from limphome.diagnosis.witnesses import SAME_DIRECTION, Witnesses
@@ -30,6 +30,7 @@ _MOST_BEATS = 2 * BLOCK_BEATS
 _ROUTINE_SIGMA = 0.16  # a routine test goes on until it is this clear
 _OPERATING_POINT = 0.06  # one sigma of what speed, level and wash do to a sound answer for long
 _FAIR_START_S, _LONGEST_TEST_S = 0.9, 3.0
+_MOST_COMMON = 1.15
 _TOO_VAGUE = 0.45
 _COMMON_LASTS_S = 8.0
 _AUDIBLE = 10.0  # times the noise
@@ -66,11 +67,10 @@ class Tester:
         """To a more urgent test; and to a fresh suspect, once its own has had a fair start."""
         if self.test is None or choice.urgency > self.urgency:
             return True
-        is_fresh = (
-            choice.urgency is Urgency.SUSPICION and not self._thrusters[choice.thruster].readings
-        )
-        is_other = choice.thruster != self.test.indices[0]
-        return is_fresh and is_other and time_s > self.test.starts_s + _FAIR_START_S
+        status = self._thrusters[choice.thruster]
+        is_fresh = not status.readings and status.due_s > self.started_s
+        has_had_time = time_s > self.test.starts_s + _FAIR_START_S
+        return choice.urgency is Urgency.SUSPICION and is_fresh and has_had_time
 
     def start(
         self,
@@ -176,7 +176,7 @@ class Tester:
                 )
         weights = np.exp((latest[:, 0] - time_s) / _COMMON_LASTS_S) / (latest[:, 2] ** 2 + 0.01)
         weights[test.indices[at]] = 0.0
-        return min(math.exp(weights @ latest[:, 1] / (weights.sum() + 0.15**-2)), 1.05)
+        return min(math.exp(weights @ latest[:, 1] / (weights.sum() + 0.15**-2)), _MOST_COMMON)
 
     def _learn(
         self,
@@ -208,10 +208,16 @@ class Tester:
     def _teach(self, lesson: Lesson, reading: Reading) -> None:
         """A low reading is learned only once a usual one has followed it, lest a thruster that
         fades drag its own baseline down. Leaving it out for good would push the baseline up."""
-        low = self._low[lesson.member.thruster]
+        index = lesson.member.thruster
+        low = self._low[index]
         low.append(lesson)
         gap = math.log(reading.share) / math.hypot(reading.sigma, reading.usual_sigma)
-        if gap > (-0.5 if len(low) > 1 else -1.3):
+        if len(low) > 1 or self._thrusters[index].phase is Phase.SUSPECT:
+            is_known = reading.usual_sigma < 0.15 or self.baseline.sigmas[index].min() > 0.15
+            is_usual = is_known and reading.share - 0.7 * reading.sigma > 0.82
+        else:
+            is_usual = gap > -1.3
+        if is_usual:
             for each in low[-3:]:
                 self.baseline.learn(each)
             low.clear()

@@ -83,7 +83,7 @@ class Witnesses:
         is_moving = math.hypot(*velocity[:3]) > _MOVING_MPS
         if self._overlap[index, peer[0].thruster] < _PEERS_OVERLAP:
             # Such a witness cannot tell whether this one pushes against a wall.
-            is_moving &= abs(velocity @ self._dynamics.wrench_per_n[:, index]) > _SLIDING_MPS
+            is_moving &= abs(float(velocity @ self._dynamics.wrench_per_n[:, index])) > _SLIDING_MPS
         return Trust.FREE if is_moving and share < _FULL_ANSWER[1] else Trust.STILL
 
     def _answer(self, index: int, peer: Member, seen: Comparison) -> float | None:
