@@ -120,9 +120,13 @@ class Schedule:
         return [Choice(urgency, first, side), *(Choice(urgency, at) for at in rest)]
 
 
-def _claim(status: ThrusterStatus, time_s: float) -> tuple[bool, float]:
-    """The newest suspect that has had no test comes first; then one that has read low, or waited."""
+def _claim(status: ThrusterStatus, time_s: float) -> tuple[int, float]:
+    """One that has just failed comes first, since other suspicions are often its doing. Then comes
+    the newest suspect that has had no test; then one that has read low, or waited."""
     if not status.readings:
-        return True, status.due_s
+        return 1, status.due_s
     seen = pooled(status.readings)
-    return False, (time_s - status.due_s) / _ROUTINE_EVERY_S - abs(seen.share) - seen.sigma
+    has_just_failed = status.readings[-1].is_gross and len(status.readings) < _FIRST_TESTS
+    return 2 * has_just_failed, (time_s - status.due_s) / _ROUTINE_EVERY_S - abs(
+        seen.share
+    ) - seen.sigma

@@ -13,7 +13,7 @@ from limphome.diagnosis.casting import Casting
 from limphome.diagnosis.coded_test import BLOCK_BEATS, CYCLE_S, CodedTest
 from limphome.diagnosis.demodulation import Demodulator, Echo
 from limphome.diagnosis.motion import MotionRows, Stream
-from limphome.diagnosis.readings import SURE_SIGMAS, Reading
+from limphome.diagnosis.readings import SURE_SIGMAS, Reading, Trust
 from limphome.diagnosis.response import FROM, MOTION, SCREW_SPEED_MPS, TO, Response
 from limphome.diagnosis.schedule import Choice, Schedule, Urgency
 from limphome.diagnosis.service import Service
@@ -31,6 +31,7 @@ _ROUTINE_SIGMA = 0.16  # a routine test goes on until it is this clear
 _OPERATING_POINT = 0.06  # one sigma of what speed, level and wash do to a sound answer for long
 _FAIR_START_S, _LONGEST_TEST_S = 0.9, 3.0
 _MOST_COMMON = 1.15
+_WEAK_SIGMA = 0.08  # and one of a thruster that reads low, until this
 _TOO_VAGUE = 0.45
 _COMMON_LASTS_S = 8.0
 _AUDIBLE = 10.0  # times the noise
@@ -138,20 +139,26 @@ class Tester:
             found.append(
                 Reading(member.side, own.share / common, own.sigma / common, usual_sigma, trust)
             )
-        if self.urgency <= Urgency.FIRST:
-            is_over = max(each.sigma for each in found) < _ROUTINE_SIGMA
-        else:
-            is_sure = found[0].shortfall_sigmas > SURE_SIGMAS and found[0].is_gross
-            is_over = (
-                is_sure or found[0].clears or (found[0].sigma < 0.08 and not found[0].is_gross)
-            )
-            is_over |= self.urgency < Urgency.SUSPICION and found[0].is_gross
-        if not is_over and self._beats < min(_MOST_BEATS, _LONGEST_TEST_S / test.beat_s):
+        if not self._has_shown_enough(found) and self._beats < min(
+            _MOST_BEATS, _LONGEST_TEST_S / test.beat_s
+        ):
             self._beats += BLOCK_BEATS // 2
             return []
         self.test = None
         self._learn(time_s, test, echo, compared, found)
         return list(zip(test.indices, found, strict=True))
+
+    def _has_shown_enough(self, found: Sequence[Reading]) -> bool:
+        if self.urgency <= Urgency.FIRST:
+            return max(each.sigma for each in found) < _ROUTINE_SIGMA
+        target, *witnesses = found
+        if not target.is_gross:
+            return target.clears or target.sigma < _WEAK_SIGMA
+        is_vouched_for = target.trust is Trust.FREE or all(
+            each.sigma < _ROUTINE_SIGMA for each in witnesses
+        )
+        is_sure = self.urgency < Urgency.SUSPICION or target.shortfall_sigmas > SURE_SIGMAS
+        return is_sure and is_vouched_for
 
     def _without_inflow(self, test: CodedTest, echo: Echo, advance_mps: Array) -> Echo:
         """Allows for most of what a typical propeller loses to the water that flows into it."""

@@ -78,7 +78,7 @@ class Witnesses:
             return Trust.NONE
         if self._surface.is_near[index]:
             return Trust.AFLOAT
-        if is_touched or was_jolted or share < _FULL_ANSWER[0]:
+        if is_touched or was_jolted or share + 0.5 * peer[1].sigma < _FULL_ANSWER[0]:
             return Trust.TOUCHED
         is_moving = math.hypot(*velocity[:3]) > _MOVING_MPS
         if self._overlap[index, peer[0].thruster] < _PEERS_OVERLAP:
