@@ -20,7 +20,7 @@ from limphome.diagnosis.motion import MotionRows, Row
 from limphome.diagnosis.observer import Finding, Observer
 from limphome.diagnosis.readings import Reading
 from limphome.diagnosis.response import Response
-from limphome.diagnosis.restraint import Condition, Restraint
+from limphome.diagnosis.restraint import Condition, Restraint, Silence
 from limphome.diagnosis.schedule import Schedule
 from limphome.diagnosis.service import Service
 from limphome.diagnosis.stalls import Stalls
@@ -40,6 +40,7 @@ _LOOKS_AHEAD_S = 0.25  # without tests: a log's velocity may have been smoothed 
 _LEARNS_AFTER_S, _LEARNS_AT_LAST_AFTER_S = 6.0, 30.0
 _LOOK_EVERY_S = 0.5
 _STUCK_SHOWS_IN_S = 4.0  # without tests
+_SILENT_TESTS = 4
 _MOST_SUSPECTS = 2  # a fault is often first taken for a neighbour's
 _SETTLES_IN_S = 1.0  # after arming, or a verdict
 
@@ -198,11 +199,15 @@ class Monitor:
                 self._alert.clear(index)
         if readings:
             self._publish()
-            usable = [at for at, each in enumerate(self.thrusters) if each.in_service]
-            silences = self.schedule.silences[usable]
-            # Navigation that is smoother than any test so far has allowed for is silent too.
-            is_proven = self._stream is motion.Stream.IMU or self._tester.baseline.has_learned
-            self._restraint.hear(bool(usable and silences.all()), is_proven and silences.sum() > 3)
+
+    def _silence(self) -> Silence:
+        silences = self.schedule.silences[[each.in_service for each in self.thrusters]]
+        if not (len(silences) and silences.all()):
+            is_held = self._vehicle.dynamics.in_fluid and self._witnesses.seems_held(self._now_s)
+            return Silence.SOME if is_held else Silence.NONE
+        # Navigation that is smoother than any test so far has allowed for is silent too.
+        is_heard = self._stream is motion.Stream.IMU or self._tester.baseline.has_learned
+        return Silence.PROVEN if is_heard and silences.sum() >= _SILENT_TESTS else Silence.ALL
 
     def _hear_stalls(self, stalled: list[tuple[int, int]]) -> None:
         for index, side in stalled:
@@ -272,13 +277,15 @@ class Monitor:
         response.learn_until(time_s - delay_s)
         dynamics, restraint, nav = self._vehicle.dynamics, self._restraint, self._rows.nav
         balance = balance_of(rows, dynamics, response.per_n, self.service)
-        restraint.observe(balance, _LOOK_EVERY_S)
+        assert nav is not None
+        restraint.silence = self._silence()
+        restraint.observe(time_s, balance, nav.state, _LOOK_EVERY_S)
         is_afloat = bool(self._surface.is_near.any())
         is_under_way = restraint.condition is Condition.FREE and not is_afloat
         if dynamics.is_submersible and is_under_way and (gained_n := self._weight.observe(balance)):
             self._say("weight", evidence.heavier(gained_n))
-        assert nav is not None
-        if text := restraint.review(time_s, is_in_doubt, is_afloat, nav.state):
+        is_in_doubt = any(each.may_explain for each in self.thrusters)
+        if text := restraint.review(time_s, is_in_doubt, is_afloat):
             if self.power_lost:
                 self._events.append(Event(time_s, "diagnosis", text, None, POWER, 0.99))
             else:

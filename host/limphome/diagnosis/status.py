@@ -83,6 +83,13 @@ class ThrusterStatus:
         return any(self.gains)
 
     @property
+    def may_explain(self) -> bool:
+        """Whether a fault of its own may yet prove to be why the vehicle makes no way."""
+        return self.phase is Phase.SUSPECT and all(
+            each.trust < Trust.NONE for each in self.readings
+        )
+
+    @property
     def next_side(self) -> int:
         """Which way to test it; 0 if either will do."""
         if not self.reversible:
@@ -153,8 +160,10 @@ class ThrusterStatus:
             kind = "reversed" if pooled(failed).answer is Answer.OPPOSITE else "dead"
             kind = self._or_stuck(kind, reading.steady)
             return self._condemn(time_s, kind, Phase.EXAMINED)
-        if _is_weak(trusted, self.reversible):
-            self.readings, self.share = trusted, strength(trusted)
+        # A contact takes part of an answer far more readily than all of it.
+        free = [each for each in trusted if each.trust <= Trust.STILL]
+        if _is_weak(free, self.reversible):
+            self.readings, self.share = free, strength(free)
             return self._condemn(time_s, "weak", Phase.FAULTY)
         # The nearer to usual that it reads, the sooner it is let be.
         is_hopeless = len(low) > 1 and strength(low) > WEAK_BELOW + 0.2 / len(low)
@@ -246,7 +255,7 @@ def _grossly_failed(readings: Sequence[Reading], reversible: bool) -> list[Readi
 
 def _is_weak(readings: Sequence[Reading], reversible: bool) -> bool:
     """Both ways, since the water that flows into a propeller weakens it one way only."""
-    if len(readings) < _WEAK_READINGS or any(each.trust >= Trust.AFLOAT for each in readings):
+    if len(readings) < _WEAK_READINGS:
         return False
     sides = [pooled(side) for side in by_side(readings)]
     is_low = all(0.1 < each.share < WEAK_BELOW + 1.5 * each.usual_sigma for each in sides)

@@ -12,8 +12,8 @@ from limphome.model import scales
 from limphome.model.vehicle import Vehicle
 
 _LOOKS_A_WEIGHING = 8
-_WEIGHINGS_IN_A_ROW, _REFERENCE_WEIGHINGS = 3, 8
-_OF_WEIGHT, _OF_LIFT = 0.02, 0.08  # the least gain that is told is the lesser of these
+_WEIGHINGS_IN_A_ROW, _REFERENCE_WEIGHINGS = 3, 5
+_OF_WEIGHT, _OF_LIFT = 0.025, 0.1  # the least gain that is told is the lesser of these
 _THRUST_ERROR, _DRAG_ERROR, _DRAG_LIFTS = 0.2, 0.4, 0.05
 
 
@@ -28,6 +28,7 @@ class Weight:
         self._looks: list[tuple[float, float]] = []  # the unexplained weight, and its doubt
         self._weighings: deque[tuple[float, float]] = deque(maxlen=_WEIGHINGS_IN_A_ROW)
         self._first: list[tuple[float, float]] = []
+        self._steps_n: deque[float] = deque(maxlen=30)
         self._told_n = 0.0
 
     def observe(self, balance: Balance) -> float | None:
@@ -49,6 +50,8 @@ class Weight:
         self._looks.clear()
         if len(self._weighings) == _WEIGHINGS_IN_A_ROW and len(self._first) < _REFERENCE_WEIGHINGS:
             self._first.append(self._weighings[0])
+        if self._weighings:
+            self._steps_n.append(abs(weight_n - self._weighings[-1][0]))
         self._weighings.append((weight_n, doubt_n))
         if not self._first:
             return None
@@ -56,7 +59,9 @@ class Weight:
         least_n = min(
             each_n - math.hypot(doubt_n, first_doubt_n) for each_n, doubt_n in self._weighings
         )
-        if least_n - first_n < max(self._telling_n, 2 * self._told_n):
+        # A tether or a swell weighs on it now and then, as the steps between weighings show.
+        wander_n = median(self._steps_n)
+        if least_n - first_n < max(self._telling_n + 1.5 * wander_n, 2 * self._told_n):
             return None
         self._told_n = least_n - first_n
         return float(weight_n - first_n)

@@ -19,6 +19,7 @@ from limphome.model.faults import SOUND
 SAME_DIRECTION = 0.3  # the most misfit of a hull that moves freely
 _ANSWERS_ABOVE, _FULL_ANSWER = 0.35, (0.7, 1.7)
 _MOVING_MPS, _SLIDING_MPS = 0.16, 0.08  # a hull that is held still rocks, and navigation errs
+_TEST_LASTS_S = 1.0
 _PEERS_OVERLAP = 0.3
 _POOR_BELOW, _POOR_SIGMAS, _POOR_FOR_S = 0.62, 2.2, 8.0
 
@@ -37,7 +38,7 @@ class Witnesses:
         columns /= np.linalg.norm(columns, axis=0) + 1e-12
         # How alike two thrusters' motions are: a contact that stops one must then hinder both.
         self._overlap = np.abs(columns.T @ columns)
-        self._poor_s = [-math.inf] * len(thrusters)
+        self._poor: dict[int, tuple[float, float]] = {}  # when each first and last read poorly
 
     def merits(self, index: int) -> Array:
         """Of each thruster, as a witness for this one."""
@@ -47,9 +48,23 @@ class Witnesses:
     def note(self, time_s: float, index: int, seen: Comparison, reading: Reading) -> None:
         is_low = reading.share < _POOR_BELOW and reading.shortfall_sigmas > _POOR_SIGMAS
         if is_low or seen.misfit > SAME_DIRECTION:
-            self._poor_s[index] = time_s
-        elif reading.clears and self._restraint.has_travelled:
-            self._poor_s[index] = -math.inf
+            first_s = self._poor[index][0] if index in self._poor_ones(time_s) else time_s
+            self._poor[index] = first_s, time_s
+        elif reading.clears and index in self._poor and self._has_travelled([index]):
+            del self._poor[index]
+
+    def seems_held(self, time_s: float) -> bool:
+        """Two that read poorly together are far more often held than broken."""
+        poor = self._poor_ones(time_s)
+        return len(poor) > 2 or (len(poor) == 2 and not self._has_travelled(poor))
+
+    def _poor_ones(self, time_s: float) -> list[int]:
+        lately = (at for at, (_, last_s) in self._poor.items() if time_s - last_s < _POOR_FOR_S)
+        return [at for at in lately if self._thrusters[at].kind == SOUND]
+
+    def _has_travelled(self, poor: Sequence[int]) -> bool:
+        """Since a moment before they all began to read poorly."""
+        return self._restraint.has_travelled(max(self._poor[at][0] for at in poor) - _TEST_LASTS_S)
 
     def trust(
         self,
@@ -65,22 +80,21 @@ class Witnesses:
         if own[1].misfit > SAME_DIRECTION:
             return Trust.NONE
         if not others:  # the last one left has no witness, and needs the most readings instead
-            return Trust.AFLOAT if self._restraint.has_travelled else Trust.NONE
+            return Trust.AFLOAT if self._restraint.has_travelled(-math.inf) else Trust.NONE
         if peer is None or (share := self._answer(index, *peer)) is None:
             return Trust.NONE
         if not self._dynamics.in_fluid:
             return Trust.FREE
-        # Two that fail together are far more often held than broken.
-        is_touched = any(
-            time_s - self._poor_s[at] < _POOR_FOR_S and thrusters[at].kind == SOUND for at in others
-        )
-        if is_touched and not self._restraint.has_travelled:
+        poor = [at for at in self._poor_ones(time_s) if at != index]
+        if len(poor) > 1 or (poor and not self._has_travelled(poor)):
             return Trust.NONE
         if self._surface.is_near[index]:
             return Trust.AFLOAT
-        if is_touched or was_jolted or share + 0.5 * peer[1].sigma < _FULL_ANSWER[0]:
-            return Trust.TOUCHED
         is_moving = math.hypot(*velocity[:3]) > _MOVING_MPS
+        if poor:
+            return Trust.TOUCHED
+        if was_jolted or share + 0.5 * peer[1].sigma < _FULL_ANSWER[0]:
+            return Trust.TOUCHED if is_moving else Trust.NONE
         if self._overlap[index, peer[0].thruster] < _PEERS_OVERLAP:
             # Such a witness cannot tell whether this one pushes against a wall.
             is_moving &= abs(float(velocity @ self._dynamics.wrench_per_n[:, index])) > _SLIDING_MPS
