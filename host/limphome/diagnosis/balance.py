@@ -23,6 +23,7 @@ class Balance(NamedTuple):
     """Over a moment. Forces are given as the accelerations that they cause."""
 
     pushed: Array  # by the thrusters, if they are as they are taken to be
+    filed: Array  # the same by the file alone, with nothing lost to inflow
     shown: Array  # by the motion, once the file's hull is allowed for
     values: Array  # laid out as a row of motion
 
@@ -30,7 +31,8 @@ class Balance(NamedTuple):
 def balance_of(rows: Array, dynamics: Dynamics, per_n: Array, service: Service) -> Balance:
     mean = rows.mean(axis=0)
     force_n = service.force_n(_forces_n(mean[None], dynamics)[0])
-    return Balance(per_n @ force_n, mean[THRUST : THRUST + 6], mean[MOTION:THRUST])
+    filed_n = service.force_n(mean[FORCES:].reshape(versions.VERSIONS, -1)[versions.FILED])
+    return Balance(per_n @ force_n, per_n @ filed_n, mean[THRUST : THRUST + 6], mean[MOTION:THRUST])
 
 
 def steady_share(

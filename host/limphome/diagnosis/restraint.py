@@ -59,7 +59,7 @@ class Restraint:
         self._track.append((time_s, state[:3].tolist(), math.hypot(*state[7:10].tolist())))
         while time_s - self._track[0][0] > _DRIFTS_WITHIN_S:
             self._track.popleft()
-        effort = balance.pushed[:3] / self._scale
+        effort = balance.filed[:3] / self._scale
         left = np.nan_to_num(balance.shown[:3] / self._scale - effort) - self._usual
         size, rate_per_s = math.sqrt(effort @ effort), -1 / _FREE_AFTER_S
         if size > _FIRM_PUSH and balance.values[motion.HAS_VELOCITY] == 1.0:

@@ -33,7 +33,7 @@ class Weight:
 
     def observe(self, balance: Balance) -> float | None:
         """Returns the weight gained, in newtons, when there is news of it."""
-        pushed, shown, values = balance
+        pushed, _, shown, values = balance
         down = values[motion.DOWN : motion.DEPTH]
         thrust_n, shown_n = (float(down * self._masses @ each[:3]) for each in (pushed, shown))
         drag_n = self._drag * values[motion.VELOCITY : motion.VELOCITY + 3] ** 2
