@@ -16,6 +16,7 @@ _BEFORE_ONSET_S = 2.5  # a fault begins some time before it is suspected
 _JOLT, _USUAL_OVER_S = 8.0, 10.0  # times the usual change of force between rows
 _BLOCK_S = 1.0
 _OTHERS_ERROR = 0.15
+_FILE_ERROR = 0.2  # of the scale: what is left unexplained, until the dive has shown that
 _LEAST_STEADY, _STEADY_SIGMAS = 0.15, 2.5
 
 
@@ -40,15 +41,15 @@ def steady_share(
     dynamics: Dynamics,
     service: Service,
     index: int,
-    since_s: float,
-    deaf_s: float,
+    spell_s: tuple[float, float, float],
 ) -> float:
     """The force that a thruster gives though it is deaf, as a share of full; 0 unless it is plain.
 
-    It is what the others leave unexplained along its axis from `deaf_s` on, less what was left
-    before it was suspected, at `since_s`.
+    `spell_s` is when the others last changed, when it was suspected, and when it proved deaf. The
+    force is what the others have since left unexplained on its axis, less what they left before.
     """
-    rows, per_n = response.between(-math.inf, math.inf), response.per_n
+    from_s, since_s, deaf_s = spell_s
+    rows, per_n = response.between(from_s, math.inf), response.per_n
     rows = rows[np.isfinite(rows[:, THRUST : THRUST + 6]).any(axis=1)]
     is_before, is_after = rows[:, TO] < since_s - _BEFORE_ONSET_S, rows[:, TO] > deaf_s
     if not is_after.any():
@@ -58,7 +59,11 @@ def steady_share(
     force_n[:, index] = demand_n[:, index] * is_before
     left = np.nan_to_num(rows[:, THRUST : THRUST + 6] - force_n @ per_n.T)
     change, others_n = left[is_after].mean(axis=0), force_n[is_after].mean(axis=0)
-    block, variance = max(round(_BLOCK_S / response.period_s), 1), (0.1 * response.scale) ** 2
+    block, variance = (
+        max(round(_BLOCK_S / response.period_s), 1),
+        (_FILE_ERROR * response.scale) ** 2,
+    )
+    variance = variance + np.nan_to_num(rows[is_after, THRUST : THRUST + 6]).mean(axis=0) ** 2 / 4
     if (blocks := int(is_before.sum()) // block) > 2:
         before = left[is_before][-blocks * block :].reshape(blocks, block, 6).mean(axis=1)
         change -= before.mean(axis=0)

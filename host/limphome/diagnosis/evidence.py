@@ -27,7 +27,7 @@ def _opening(status: ThrusterStatus, full_n: float) -> str:
         return f"{status.name} is intermittent: it fails and works by turns, so it is left out."
     if status.kind == "stuck":
         force_n = status.steady * full_n
-        return f"{status.name} is stuck: it gives about {force_n:.2g} N whatever it is told."
+        return f"{status.name} is stuck: it gives about {force_n:.3g} N whatever it is told."
     return ""
 
 
@@ -57,7 +57,7 @@ def observed(status: ThrusterStatus, full_n: float, lasted_s: float) -> str:
 
 def heavier(weight_n: float) -> str:
     return (
-        f"The vehicle's weight in water has grown by about {weight_n:.2g} N. "
+        f"The vehicle's weight in water has grown by about {weight_n:.0f} N. "
         "It may be flooding, or carrying or dragging something."
     )
 

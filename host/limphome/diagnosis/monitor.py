@@ -230,9 +230,10 @@ class Monitor:
         self._suspicion.clear()
 
     def _steady_share(self, index: int, since_s: float, deaf_s: float) -> float:
-        return steady_share(
-            self._response, self._vehicle.dynamics, self.service, index, since_s, deaf_s
-        )
+        others = (each for at, each in enumerate(self.thrusters) if at != index)
+        from_s = max((each.named_s for each in others if each.kind != SOUND), default=-math.inf)
+        spell_s = from_s, since_s, deaf_s
+        return steady_share(self._response, self._vehicle.dynamics, self.service, index, spell_s)
 
     def _tell(
         self, index: int, change: Change | None, text: str = "", confidence: float | None = None

@@ -20,6 +20,7 @@ _FIRM_PUSH, _HARD_PUSH = 0.4, 1.3
 _SLOWED, _STOPPED = 0.6, 0.15  # of the speed that the push should give
 _RESISTED_SHARE, _RESISTED_SIGMAS = 0.6, 4.0
 _RESISTED_FOR_S, _STOPPED_FOR_S, _FREE_AFTER_S, _USUAL_OVER_S = 1.0, 8.0, 3.0, 4.0
+_UNDER_WAY_MPS, _DRAGGED_FOR_S = 0.2, 2.5  # while it still moves, that must outlast a tether's tug
 
 
 class Condition(Enum):
@@ -62,14 +63,18 @@ class Restraint:
         effort = balance.filed[:3] / self._scale
         left = np.nan_to_num(balance.shown[:3] / self._scale - effort) - self._usual
         size, rate_per_s = math.sqrt(effort @ effort), -1 / _FREE_AFTER_S
+        lasts_s = _DRAGGED_FOR_S if self._track[-1][2] > _UNDER_WAY_MPS else _RESISTED_FOR_S
         if size > _FIRM_PUSH and balance.values[motion.HAS_VELOCITY] == 1.0:
             way = balance.values[motion.VELOCITY :][:3] / self._speeds_mps @ effort / size**1.5
             resisted, sigma = -left @ effort / size, math.sqrt(self._scatter @ effort**2) / size
-            if way < _SLOWED and resisted > max(_RESISTED_SHARE * size, _RESISTED_SIGMAS * sigma):
-                rate_per_s = 1 / _RESISTED_FOR_S
+            is_resisted = resisted > max(_RESISTED_SHARE * size, _RESISTED_SIGMAS * sigma)
+            if is_resisted and (way < _SLOWED or self._blocked < 0.7):
+                rate_per_s = 1 / lasts_s
             elif way < _STOPPED and (size > _HARD_PUSH or self.condition is not Condition.FREE):
                 rate_per_s = 1 / _STOPPED_FOR_S
-        if self.silence is not Silence.NONE:
+        if self.silence is not Silence.NONE and (
+            self.silence is not Silence.SOME or lasts_s == _RESISTED_FOR_S
+        ):
             rate_per_s = 1 / _RESISTED_FOR_S
         if rate_per_s < 0:
             share = elapsed_s / _USUAL_OVER_S

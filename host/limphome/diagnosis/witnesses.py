@@ -39,6 +39,7 @@ class Witnesses:
         # How alike two thrusters' motions are: a contact that stops one must then hinder both.
         self._overlap = np.abs(columns.T @ columns)
         self._poor: dict[int, tuple[float, float]] = {}  # when each first and last read poorly
+        self._cleared_s = np.full(len(thrusters), -math.inf)
 
     def merits(self, index: int) -> Array:
         """Of each thruster, as a witness for this one."""
@@ -50,13 +51,15 @@ class Witnesses:
         if is_low or seen.misfit > SAME_DIRECTION:
             first_s = self._poor[index][0] if index in self._poor_ones(time_s) else time_s
             self._poor[index] = first_s, time_s
-        elif reading.clears and index in self._poor and self._has_travelled([index]):
-            del self._poor[index]
+        elif reading.clears:
+            self._cleared_s[index] = time_s
+            if index in self._poor and self._has_travelled([index]):
+                del self._poor[index]
 
     def seems_held(self, time_s: float) -> bool:
         """Two that read poorly together are far more often held than broken."""
         poor = self._poor_ones(time_s)
-        return len(poor) > 2 or (len(poor) == 2 and not self._has_travelled(poor))
+        return len(poor) > 2 or (len(poor) == 2 and not self._is_free(poor))
 
     def _poor_ones(self, time_s: float) -> list[int]:
         lately = (at for at, (_, last_s) in self._poor.items() if time_s - last_s < _POOR_FOR_S)
@@ -65,6 +68,15 @@ class Witnesses:
     def _has_travelled(self, poor: Sequence[int]) -> bool:
         """Since a moment before they all began to read poorly."""
         return self._restraint.has_travelled(max(self._poor[at][0] for at in poor) - _TEST_LASTS_S)
+
+    def _is_free(self, poor: Sequence[int]) -> bool:
+        """It has travelled; or it cannot without these two, but every other has answered in full."""
+        since_s = max(self._poor[at][0] for at in poor)
+        others = [
+            at for at, each in enumerate(self._thrusters) if at not in poor and each.in_service
+        ]
+        is_vouched_for = len(others) > 2 and bool((self._cleared_s[others] > since_s).all())
+        return is_vouched_for or self._has_travelled(poor)
 
     def trust(
         self,
@@ -86,7 +98,8 @@ class Witnesses:
         if not self._dynamics.in_fluid:
             return Trust.FREE
         poor = [at for at in self._poor_ones(time_s) if at != index]
-        if len(poor) > 1 or (poor and not self._has_travelled(poor)):
+        pair = [*poor, index] if index in self._poor else poor
+        if len(poor) > 1 or (poor and not (self._has_travelled(poor) or self._is_free(pair))):
             return Trust.NONE
         if self._surface.is_near[index]:
             return Trust.AFLOAT
