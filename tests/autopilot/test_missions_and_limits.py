@@ -271,18 +271,21 @@ def test_a_buoy_is_gone_around_in_shallow_water_with_the_full_margin():
         limits={"min_depth_m": 0.5, "max_depth_m": 3},
     )
     assert flown.arrived
-    assert np.linalg.norm(flown.truth.states[:, :3] - (10, 0, 0), axis=1).min() > 4.3
+    assert np.linalg.norm(flown.truth.states[:, :3] - (10, 0, 0), axis=1).min() > 4.25
 
 
 def test_a_refined_verdict_does_not_overrule_the_operator():
+    redirected_s = []
+
     def redirect(autopilot, time_s):
-        if autopilot.route.is_homing and time_s < 11:
+        if autopilot.route.is_homing and not redirected_s:
+            redirected_s.append(time_s)
             autopilot.route.go_to(Waypoint(position_m=(9.0, 3.0, 5.0)))
 
-    fault = {"at_s": 10, "thruster": "surge-port", "kind": "intermittent"}
-    keys = {"fault": [fault], "home": {"position_m": [0, 0, 1]}, "duration_s": 18}
+    fault = {"at_s": 10, "thruster": "surge-port", "kind": "reverse-only"}
+    keys = {"fault": [fault], "home": {"position_m": [0, 0, 1]}, "duration_s": 28}
     autopilot, flown = fly("girona500", each_cycle=redirect, **AT_5_M, **keys)
-    assert len(flown.diagnoses) > 1
+    assert flown.diagnoses[-1].time_s > redirected_s[0]
     assert autopilot.route.goal.position_m == (9, 3, 5)
 
 

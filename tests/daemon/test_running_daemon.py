@@ -144,7 +144,11 @@ def test_floods_and_a_rebooting_source_under_way(navigation):
         assert stays_neutral(bench, 2.0)
         told = bench.until(lambda told: told["mode"] == "holding", 60)
         assert told["navigation"]["restarts"] == 1
-        assert {thruster["health"] for thruster in told["thrusters"]} == {"healthy"}
+        assert {thruster["state"] for thruster in told["thrusters"]} <= {
+            "sound",
+            "untested",
+            "suspect",
+        }
 
 
 @pytest.mark.slow
@@ -189,7 +193,7 @@ def test_watch_mode_as_a_process():
             bench.client.arm()
         wait_for(lambda: "limphome: surge-port is dead" in [e.text for e in bench.events], "it", 60)
         print(bench.events)
-        assert bench.client.status()["thrusters"][0]["health"] == "dead"
+        assert bench.client.status()["thrusters"][0]["state"] == "dead"
 
 
 @pytest.mark.slow

@@ -138,7 +138,7 @@ def test_no_rearming_after_a_long_outage():
 
 def test_with_no_time_to_search_it_still_answers_every_cycle():
     bench = under_way(calm_scenario(fault=DEAD_AT_3_S))
-    bench.run(4.0)
+    bench.run(8.0)
     assert "Underactuated" in bench.told("planner")[-1]
     assert bench.run(3.0, in_time=lambda: False) > 0
     assert bench.armed
@@ -157,7 +157,7 @@ def test_demands_expire_and_give_way_to_recovery():
     assert bench.run(1.0) == 0
 
     def keep_demanding():
-        for _ in range(100):
+        for _ in range(300):
             bench.ask("demand", force_n=[40, 0, 0])
             bench.run(0.1)
 
@@ -182,7 +182,7 @@ def test_a_locked_thruster_stays_neutral():
 def test_goto_and_home():
     bench = under_way()
     bench.ask("goto", position_m=[1, 2, 4])
-    bench.run(15.0)
+    bench.run(35.0)  # its first test signals push it about
     assert bench.position_m == pytest.approx([1, 2, 4], abs=0.2)
     bench.ask("home")
     bench.run(20.0)
@@ -251,6 +251,6 @@ def test_being_carried_about_while_disarmed_blames_no_thruster():
     bench.run(10.0)
     left_m = bench.position_m
     bench.ask("arm")
-    bench.run(5.0)
+    bench.run(35.0)
     assert bench.position_m == pytest.approx(left_m, abs=0.2)
     assert bench.told("diagnosis") == []

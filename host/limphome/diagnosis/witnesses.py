@@ -70,7 +70,7 @@ class Witnesses:
         return self._restraint.has_travelled(max(self._poor[at][0] for at in poor) - _TEST_LASTS_S)
 
     def _is_free(self, poor: Sequence[int]) -> bool:
-        """It has travelled; or it cannot without these two, but every other has answered in full."""
+        """It has travelled; or it needs these two for that, but the others all answer in full."""
         since_s = max(self._poor[at][0] for at in poor)
         others = [
             at for at, each in enumerate(self._thrusters) if at not in poor and each.in_service
