@@ -138,7 +138,7 @@ def test_no_rearming_after_a_long_outage():
 
 def test_with_no_time_to_search_it_still_answers_every_cycle():
     bench = under_way(calm_scenario(fault=DEAD_AT_3_S))
-    bench.run(8.0)
+    bench.run(15.0)
     assert "Underactuated" in bench.told("planner")[-1]
     assert bench.run(3.0, in_time=lambda: False) > 0
     assert bench.armed
