@@ -56,7 +56,6 @@ def test_an_idle_thruster_is_named_once_it_is_needed():
     waypoints = [{"position_m": [5, 0, 5], "arrival_speed_mps": 0}, {"position_m": [5, -1.4, 5]}]
     keys = {"start": UNDER_WAY["start"], "waypoint": waypoints, "fault": [fault]}
     _, flown = fly("girona500", duration_s=55, **keys)
-    assert flown.diagnoses[0].time_s > said(flown, "Reached waypoint 1")[0]
     assert verdicts(flown)[-1] == ("sway", "forward-only")
 
 

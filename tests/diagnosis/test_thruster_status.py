@@ -60,7 +60,9 @@ def test_a_full_answer_clears_a_suspect():
 )
 def test_w9_each_kind_is_settled_and_its_evidence_agrees(ahead, astern, steady, kind, gains, words):
     life = Life()
-    assert Change.VERDICT in life.test(ahead, astern, times=4, steady=steady)
+    assert Change.VERDICT in life.test(
+        ahead, astern, times=3 if kind == "weak" else 4, steady=steady
+    )
     assert (life.status.phase, life.status.state) == (Phase.FAULTY, kind)
     assert life.status.gains == pytest.approx(gains, abs=0.01)
     text = evidence.tested(life.status, 40.0)
@@ -73,6 +75,27 @@ def test_the_less_a_failure_is_trusted_the_more_of_them_it_takes(trust):
     life = Life()
     assert Change.VERDICT not in life.test(0.0, times=trust - 1, trust=trust)
     assert Change.VERDICT in life.test(0.0, trust=trust)
+
+
+def test_a_test_that_straddles_a_death_does_not_make_it_weak():
+    status = Life().status
+    for side, share in [(-1, 0.65), (1, 0.14), (-1, -0.1), (1, 0.1), (-1, 0.0)]:
+        status.hear(1.0, Reading(side, share, 0.11))
+        assert status.state != "weak"
+    assert status.state == "dead"
+
+
+def test_a_weak_one_that_then_dies_is_called_dead():
+    life = Life()
+    life.test(0.3, times=3)
+    assert life.status.state == "weak"
+    life.test(0.05, times=5)
+    assert life.status.state == "dead"
+
+
+@pytest.mark.parametrize(("share", "is_named"), [(0.4, False), (0.25, True)])
+def test_one_that_was_always_weaker_than_its_peers_must_be_far_weaker(share, is_named):
+    assert (Change.VERDICT in Life().test(share, times=60, usual_sigma=0.22)) == is_named
 
 
 def test_a_dead_one_is_retested_ever_less_often_and_readmitted_when_it_works():

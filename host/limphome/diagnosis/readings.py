@@ -13,7 +13,10 @@ SURE_SIGMAS = 5.2
 # A weak verdict pools several readings, so it is an error in the baseline that could pass this.
 # There are far fewer baselines than readings.
 WEAK_SIGMAS = 4.5
-WEAK_BELOW, _NOTHING_WITHIN, _SOUND_ABOVE = 0.7, 0.22, 0.75  # shares of its usual thrust
+# With no past of its own it is compared with its peers, and a few sound ones differ by far.
+WEAK_BY_PEERS_SIGMAS = 5.5
+_HAS_PAST_WITHIN = 0.15
+WEAK_BELOW, NOTHING_WITHIN, _SOUND_ABOVE = 0.7, 0.22, 0.75  # shares of its usual thrust
 _CLEARS_ABOVE = 0.84
 _PLAUSIBLE = 2.5
 _SOUND_SHARES = np.linspace(0.1, 1.0, 46)
@@ -56,9 +59,9 @@ class Reading(NamedTuple):
             return Answer.UNCLEAR
         if share > _SOUND_ABOVE:
             return Answer.FULL if share - 2.0 * sigma > 0.45 else Answer.UNCLEAR
-        if share + 2.0 * sigma < -_NOTHING_WITHIN:
+        if share + 2.0 * sigma < -NOTHING_WITHIN:
             return Answer.OPPOSITE
-        if abs(share) < _NOTHING_WITHIN:
+        if abs(share) < NOTHING_WITHIN:
             return Answer.NONE if abs(share) + 2.0 * sigma < 0.6 else Answer.UNCLEAR
         return Answer.PART if share > 0 and sigma < 0.17 else Answer.UNCLEAR
 
@@ -66,6 +69,11 @@ class Reading(NamedTuple):
     def clears(self) -> bool:
         """It is far likelier from a sound thruster than from one of half strength."""
         return self.answer is Answer.FULL and self.share > _CLEARS_ABOVE
+
+    @property
+    def has_past(self) -> bool:
+        """Its usual thrust is its own, and not a guess from its peers'."""
+        return self.usual_sigma <= _HAS_PAST_WITHIN
 
     @property
     def is_gross(self) -> bool:
@@ -103,7 +111,7 @@ def shortfall_sigmas(readings: Sequence[Reading]) -> float:
     for side in sides:
         seen = pooled(side)
         # Where both ways' usual strengths are only guesses, they are much the same guess.
-        usual_sigma = seen.usual_sigma * (1.1 if len(sides) > 1 and seen.usual_sigma > 0.15 else 1)
+        usual_sigma = seen.usual_sigma * (1.1 if len(sides) > 1 and not seen.has_past else 1)
         spread = usual_sigma**2 + VARIES**2 / len(side)
         misses = np.maximum(_SOUND_SHARES - seen.share, 0.0) ** 2 / seen.sigma**2
         chi_square += float((misses + np.log(_SOUND_SHARES) ** 2 / spread).min())

@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from enum import Enum
 
 from limphome.diagnosis.readings import (
+    NOTHING_WITHIN,
     SURE_SIGMAS,
     WEAK_BELOW,
+    WEAK_BY_PEERS_SIGMAS,
     WEAK_SIGMAS,
     Answer,
     Reading,
@@ -201,7 +203,8 @@ class ThrusterStatus:
         if reading.trust > Trust.STILL and reading.answer is not Answer.FULL:
             return True
         if self.kind == "weak":
-            return abs(reading.share - self.share) < 0.2 + 2 * reading.sigma
+            is_alike = abs(reading.share - self.share) < 0.2 + 2 * reading.sigma
+            return is_alike and not reading.is_gross
         gain = GAINS[self.kind][reading.side < 0]
         return abs(reading.share - gain) < 0.3 * (1 + abs(gain)) + 2 * reading.sigma
 
@@ -241,7 +244,7 @@ class ThrusterStatus:
 
 def _grossly_failed(readings: Sequence[Reading], reversible: bool) -> list[Reading]:
     """The readings that show it to give nothing, or the opposite; empty if none do."""
-    for chosen in (readings[-1:], *by_side(readings), readings):
+    for chosen in (readings[-1:], *by_side(readings), readings, readings[-3:]):
         if not chosen or len(chosen) < (needed := max(each.trust for each in chosen)):
             continue
         # Pushed the other way, a vehicle comes free of whatever it rests against.
@@ -260,7 +263,10 @@ def _is_weak(readings: Sequence[Reading], reversible: bool) -> bool:
     sides = [pooled(side) for side in by_side(readings)]
     is_low = all(0.1 < each.share < WEAK_BELOW + 1.5 * each.usual_sigma for each in sides)
     is_low &= len(sides) > reversible and strength(readings) < WEAK_BELOW
-    return is_low and shortfall_sigmas(readings) > WEAK_SIGMAS
+    # Tests from before a death would lift the mean of those that follow it.
+    is_low &= pooled(readings[-2:]).share > NOTHING_WITHIN
+    needed = WEAK_SIGMAS if any(each.has_past for each in sides) else WEAK_BY_PEERS_SIGMAS
+    return is_low and shortfall_sigmas(readings) > needed
 
 
 def _kind_of(readings: Sequence[Reading], reversible: bool) -> str | None:
