@@ -25,6 +25,7 @@ from limphome.diagnosis.schedule import Schedule
 from limphome.diagnosis.service import Service
 from limphome.diagnosis.stalls import Stalls
 from limphome.diagnosis.status import Change, Phase, ThrusterStatus
+from limphome.diagnosis.straining import Straining
 from limphome.diagnosis.surface import Surface
 from limphome.diagnosis.suspicion import PATIENT, Suspicion
 from limphome.diagnosis.tester import Tester
@@ -71,7 +72,7 @@ class Monitor:
         self._waiting: deque[Row] = deque()
         self._history = ThrustHistory(dynamics)
         self._stalls = Stalls(dynamics.lag_s, self._full_n)
-        self._surface = Surface(vehicle)
+        self._surface, self._straining = Surface(vehicle), Straining(dynamics)
         self._random = np.random.default_rng([seed, 1])
         self._start_learning()
         self._restraint, self._weight = Restraint(dynamics, self._response.scale), Weight(vehicle)
@@ -117,6 +118,8 @@ class Monitor:
             self._hear(self._tester.readings(time_s, self._response.gains[0]))
         if time_s - self._looked_s > _LOOK_EVERY_S - 0.01:
             self._look_around()
+            if self._may_test:
+                self._suspect_strained(demand_n)
         if events:
             self._events = []
         return events[:]
@@ -180,8 +183,19 @@ class Monitor:
             if finding := self._observer.observe(row):
                 self._conclude(finding)
             return
-        index = self._alert.observe(row)
-        if index is not None and self.states.count(Phase.SUSPECT.value) < _MOST_SUSPECTS:
+        if (index := self._alert.observe(row)) is not None:
+            self._suspect(index)
+
+    def _suspect_strained(self, demand_n: Array) -> None:
+        velocity = self._response.motion[motion.VELOCITY :][:6]
+        untested_s = self._now_s - self.schedule.tested_s
+        for index in self._straining.observe(demand_n, velocity, untested_s, _LOOK_EVERY_S):
+            if self.thrusters[index].kind == SOUND and not self._surface.is_near[index]:
+                self._suspect(index)
+                break
+
+    def _suspect(self, index: int) -> None:
+        if self.states.count(Phase.SUSPECT.value) < _MOST_SUSPECTS:
             self._tell(index, self.thrusters[index].suspect(self._now_s))
 
     def _hear(self, readings: list[tuple[int, Reading]]) -> None:
