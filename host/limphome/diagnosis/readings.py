@@ -10,11 +10,9 @@ import numpy as np
 VARIES = 0.07  # one sigma of a sound thruster's strength from test to test, as a share
 # Chance passes this about once in ten million readings, which is some thousands of hours.
 SURE_SIGMAS = 5.2
-# A weak verdict pools several readings, so it is an error in the baseline that could pass this.
-# There are far fewer baselines than readings.
-WEAK_SIGMAS = 4.5
-# With no past of its own it is compared with its peers, and a few sound ones differ by far.
-WEAK_BY_PEERS_SIGMAS = 5.5
+# A weak verdict pools readings, but not their errors: a baseline that is off, or a change of flow,
+# lowers them all. Sound thrusters reach 4.8 that way.
+WEAK_SIGMAS = 5.5
 _HAS_PAST_WITHIN = 0.15
 WEAK_BELOW, NOTHING_WITHIN, _SOUND_ABOVE = 0.7, 0.22, 0.75  # shares of its usual thrust
 _CLEARS_ABOVE = 0.84

@@ -13,7 +13,6 @@ from limphome.diagnosis.readings import (
     NOTHING_WITHIN,
     SURE_SIGMAS,
     WEAK_BELOW,
-    WEAK_BY_PEERS_SIGMAS,
     WEAK_SIGMAS,
     Answer,
     Reading,
@@ -265,8 +264,7 @@ def _is_weak(readings: Sequence[Reading], reversible: bool) -> bool:
     is_low &= len(sides) > reversible and strength(readings) < WEAK_BELOW
     # Tests from before a death would lift the mean of those that follow it.
     is_low &= pooled(readings[-2:]).share > NOTHING_WITHIN
-    needed = WEAK_SIGMAS if any(each.has_past for each in sides) else WEAK_BY_PEERS_SIGMAS
-    return is_low and shortfall_sigmas(readings) > needed
+    return is_low and shortfall_sigmas(readings) > WEAK_SIGMAS
 
 
 def _kind_of(readings: Sequence[Reading], reversible: bool) -> str | None:
