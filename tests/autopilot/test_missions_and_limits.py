@@ -304,7 +304,7 @@ def test_the_search_takes_over_where_a_weak_axis_stalls_the_controller():
     _, flown = fly(
         random_vehicle(1006),
         duration_s=60,
-        start={"position_m": [1.5, 2.4, 5], "heading_deg": -135},
+        start={"position_m": [1.5, 2.4, 5], "heading_deg": -120},
         waypoint=[{"position_m": [0, 0, 5]}],
         fault=[{"at_s": 1, "thruster": "t3", "kind": "dead"}],
         world={"current_mps": [-0.17, 0.13, 0]},
