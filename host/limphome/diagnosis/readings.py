@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 VARIES = 0.07  # one sigma of a sound thruster's strength from test to test, as a share
-# Chance passes this about once in ten million readings, which is some thousands of hours.
+# Gaussian noise would pass this once in ten million readings. Real noise has heavier tails.
 SURE_SIGMAS = 5.2
 # A weak verdict pools readings, but not their errors: a baseline that is off, or a change of flow,
 # lowers them all. Sound thrusters reach 4.8 that way.
